@@ -1,0 +1,1 @@
+"""Voicelatch: voice verification for Asterisk."""

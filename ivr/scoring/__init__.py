@@ -1,0 +1,1 @@
+"""Worlds, alignment, scoring and decisions. Arrays only: no database, no sockets."""

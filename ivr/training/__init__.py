@@ -1,0 +1,1 @@
+"""Manifests, world training, evaluation and plots. A call never loads this package."""
