@@ -1,0 +1,97 @@
+"""Short-time spectra, filter banks and cepstra, at 100 frames a second."""
+
+from functools import cache
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ivr.audio import RATE, Floats, Samples
+
+HOP = 80
+WINDOW = 256
+FRAME_RATE = RATE // HOP
+FINE_BANDS = 64
+"""Narrow enough to resolve a man's harmonics, which survive a change of handset."""
+COARSE_BANDS = 28
+
+_PRE_EMPHASIS = 0.9
+_DYNAMIC_RANGE = 1e-4
+"""Bands are floored this far under the speech's mean, so that digital silence looks like a quiet line."""
+_TINY_POWER = 1e-12
+"""Keeps the level of all-zero audio, which everything is divided by, above zero."""
+
+
+def windowed_frames(samples: Samples, window: int = WINDOW, hop: int = HOP) -> Floats:
+    """(frames, window), pre-emphasised. Frame `i` is centred on sample `(i + 0.5) * hop`; there is at least one."""
+    count = max(len(samples) // hop, 1)
+    padded = np.zeros(count * hop + window + hop, np.float32)
+    lead = (window - hop) // 2
+    padded[lead : lead + len(samples)] = samples
+    padded[lead + 1 : lead + len(samples)] -= np.float32(_PRE_EMPHASIS) * samples[:-1]
+    padded[lead] = 0  # An offset would otherwise start with a click.
+    return sliding_window_view(padded, window)[::hop][:count] * _taper(window)
+
+
+def power_spectra(samples: Samples, window: int = WINDOW, hop: int = HOP) -> Floats:
+    """(frames, window // 2 + 1)."""
+    spectra = scipy.fft.rfft(windowed_frames(samples, window, hop))
+    power: Floats = spectra.real**2 + spectra.imag**2
+    return power
+
+
+@cache
+def _taper(window: int) -> Floats:
+    return np.hamming(window).astype(np.float32)
+
+
+@cache
+def filter_bank(bands: int, low: float, high: float, knee: float = 700, window: int = WINDOW) -> Floats:
+    """(bins, bands) triangles of unit area, even below `knee` Hz and logarithmic above it. 700 is the mel scale."""
+    edges = knee * np.expm1(np.linspace(np.log1p(low / knee), np.log1p(high / knee), bands + 2))
+    bins = np.fft.rfftfreq(window, 1 / RATE)
+    triangles = np.stack([np.interp(bins, edges[band : band + 3], [0, 1, 0]) for band in range(bands)], axis=1)
+    bank: Floats = (triangles / triangles.sum(axis=0)).astype(np.float32)
+    return bank
+
+
+def log_relative(bands: Floats) -> Floats:
+    """The log of (frames, bands) powers over the level of the speech in them, so that gain makes no difference."""
+    loudness = bands.mean(axis=1)
+    level = loudness[loudness >= 0.5 * loudness.mean()].mean() + _TINY_POWER
+    relative: Floats = np.log(bands * np.float32(1 / level) + np.float32(_DYNAMIC_RANGE))
+    return relative
+
+
+def fine_bands(spectra: Floats) -> Floats:
+    """(frames, FINE_BANDS) log powers: what the embedding network hears."""
+    return log_relative(spectra @ filter_bank(FINE_BANDS, 60, 3900, knee=1400))
+
+
+def coarse_bands(spectra: Floats) -> Floats:
+    """(frames, COARSE_BANDS) log powers within the band that every telephone line carries."""
+    return log_relative(spectra @ filter_bank(COARSE_BANDS, 140, 3750, knee=900))
+
+
+def cepstra(log_bands: Floats, count: int) -> Floats:
+    """(frames, count), the 0th coefficient first."""
+    return log_bands @ cosine_basis(log_bands.shape[1], count)
+
+
+@cache
+def cosine_basis(bands: int, count: int) -> Floats:
+    basis: Floats = scipy.fft.dct(np.eye(bands, dtype=np.float32), norm="ortho")[:, :count].copy()
+    return basis
+
+
+def deltas(frames: Floats) -> Floats:
+    """Each column's slope, by regression over five frames."""
+    padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
+    return (padded[3:-1] - padded[1:-3]) * np.float32(0.1) + (padded[4:] - padded[:-4]) * np.float32(0.2)
+
+
+def with_deltas(frames: Floats, orders: int = 2) -> Floats:
+    parts = [frames]
+    for _ in range(orders):
+        parts.append(deltas(parts[-1]))
+    return np.concatenate(parts, axis=1)
