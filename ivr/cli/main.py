@@ -1,0 +1,35 @@
+"""The table of commands. Their modules import the heavy libraries only when a command runs, so help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ivr.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"voicelatch {version('voicelatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def voicelatch(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Voice verification for Asterisk."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="voicelatch")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

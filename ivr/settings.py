@@ -1,0 +1,179 @@
+"""A site's settings: one TOML file in the data folder, in which every key is optional."""
+
+import re
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, PlainValidator, SecretStr, model_validator
+
+from ivr.config_file import KeyMistake, Section, fold, folded, read_config
+from ivr.hours import Hours
+
+SETTINGS_FILE = "voicelatch.toml"
+DEFAULT_ACCESS_POINT = "default"
+LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1"))
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _address(value: Any) -> Address:
+    form = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})", str(value).strip(), re.ASCII)
+    if not form or int(form[3]) > 65535:
+        raise ValueError(f'"{value}" is not a host and a port, such as "127.0.0.1:4573"')
+    return Address(form[1] or form[2], int(form[3]))
+
+
+def _rate(value: Any) -> float:
+    """A bare 0.1 could be meant as a tenth or as a tenth of a percent, so the sign is required."""
+    form = re.fullmatch(r"(\d*[.,]?\d+)\s*%", str(value).strip(), re.ASCII)
+    if not form:
+        raise ValueError(f'write a percentage in quotes, such as "0.1%", instead of {value!r}')
+    percent = float(form[1].replace(",", "."))
+    if not 0.001 <= percent <= 5:
+        raise ValueError(f"{value} is not between 0.001% and 5%")
+    return percent / 100
+
+
+def _name(value: Any) -> Any:
+    if isinstance(value, str) and not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", fold(value)):
+        raise ValueError(f'"{value}" must be at most 40 letters, digits, hyphens and underscores')
+    return fold(value)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+HostPort = Annotated[Address, PlainValidator(_address)]
+Name = Annotated[str, BeforeValidator(_name)]
+Folded = BeforeValidator(fold)
+OneOrMany = BeforeValidator(_listed)
+
+
+class Storage(Section):
+    database: SecretStr | None = None
+    """A PostgreSQL URL. Without one, the database is a SQLite file in the data folder."""
+    key_file: Path = Path("voicelatch.key")
+
+
+class Scoring(Section):
+    system: Annotated[str, Folded] | None = None
+    published_model: str | None = None
+    adaptation: bool = True
+
+
+class Pbx(Section):
+    allow: Annotated[tuple[IPvAnyNetwork, ...], OneOrMany] = LOOPBACK
+    agi: HostPort = Address("127.0.0.1", 4573)
+    audio: HostPort = Address("127.0.0.1", 4574)
+    advertise: HostPort | None = None
+    """Where the PBX reaches this node's audio port, if not at the address that it listens on."""
+    max_calls: int = Field(120, ge=1)
+
+
+class Ami(Section):
+    address: HostPort = Address("127.0.0.1", 5038)
+    username: str = "voicelatch"
+    secret: SecretStr
+
+
+class Web(Section):
+    listen: HostPort = Address("127.0.0.1", 8080)
+
+
+class Door(Section):
+    dtmf: Annotated[str, BeforeValidator(lambda keys: keys.upper() if isinstance(keys, str) else keys)] = Field(
+        pattern=r"^[0-9A-D*#]{1,32}$"
+    )
+    tone_ms: int = Field(200, ge=40, le=5000)
+    gap_ms: int = Field(100, ge=40, le=5000)
+
+
+class AccessPoint(Section):
+    vocabulary: Name = "digits"
+    language: Name | None = None
+    """Of the prompts. The vocabulary's, unless set."""
+    identify: Annotated[Literal["keypad", "id_word", "caller_id", "passed_number", "passed_external_id"], Folded] = (
+        "keypad"
+    )
+    keypad: bool = True
+    false_acceptance: Annotated[float, PlainValidator(_rate)] = 0.001
+    rule: Annotated[Literal["calibrated", "hits"], Folded] = "calibrated"
+    hits: int = Field(2, ge=1, le=12)
+    out_of: int = Field(8, ge=1, le=12)
+    pin: bool = False
+    pin_instead: bool = False
+    groups: Annotated[tuple[Name, ...], OneOrMany] | None = Field(None, min_length=1)
+    hours: (
+        Annotated[tuple[Annotated[Hours, PlainValidator(lambda text: Hours.parse(str(text)))], ...], OneOrMany] | None
+    ) = Field(None, min_length=1)
+    pilot: bool = False
+    door: Door | None = None
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.hits > self.out_of:
+            raise KeyMistake("hits", f"cannot be more than out_of, which is {self.out_of}")
+        if self.rule != "hits" and (unused := self.model_fields_set & {"hits", "out_of"}):
+            raise KeyMistake(min(unused), 'has no effect without rule = "hits"')
+        if not self.keypad and self.identify == "keypad":
+            raise KeyMistake("identify", 'a panel with no keypad needs another way, such as "id_word"')
+        if not self.keypad and (self.pin or self.pin_instead):
+            raise KeyMistake("pin" if self.pin else "pin_instead", "needs a keypad")
+        return self
+
+
+class Enrolment(Section):
+    code_hours: int = Field(72, ge=1, le=24 * 90)
+    expert_after: int = Field(5, ge=1)
+
+
+class Lockout(Section):
+    """The bounds are tight enough that no choice of values turns the lock-out off."""
+
+    tries: int = Field(3, ge=1, le=10)
+    first_seconds: int = Field(60, ge=30, le=3600)
+    longest_hours: int = Field(6, ge=1, le=24 * 7)
+
+
+class Throttle(Section):
+    caller_burst: int = Field(20, ge=3, le=1000)
+    caller_per_minute: int = Field(6, ge=2, le=600)
+    access_point_burst: int = Field(100, ge=3, le=10_000)
+    access_point_per_minute: int = Field(30, ge=2, le=6000)
+
+
+class Privacy(Section):
+    keep_audio_days: int = Field(0, ge=0, le=3650)
+    keep_log_days: int = Field(365, ge=1, le=36_500)
+    keep_idle_user_days: int = Field(730, ge=1, le=36_500)
+    notice_days: int = Field(30, ge=1, le=365)
+
+
+class Settings(Section):
+    timezone: ZoneInfo | None = None
+    storage: Storage = Storage()
+    scoring: Scoring = Scoring()
+    pbx: Pbx = Pbx()
+    ami: Ami | None = None
+    web: Web = Web()
+    enrolment: Enrolment = Enrolment()
+    lockout: Lockout = Lockout()
+    throttle: Throttle = Throttle()
+    privacy: Privacy = Privacy()
+    access_points: Annotated[dict[Name, AccessPoint], BeforeValidator(folded)] = Field(
+        {DEFAULT_ACCESS_POINT: AccessPoint()}, min_length=1
+    )
+
+
+def load_settings(data: Path) -> Settings:
+    path = data / SETTINGS_FILE
+    return read_config(path, Settings) if path.exists() or path.is_symlink() else Settings()

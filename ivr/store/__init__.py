@@ -1,0 +1,1 @@
+"""Tables, encryption and the data folder."""
