@@ -1,0 +1,227 @@
+"""The word check for words that no world covers, from the claimed caller's own references.
+
+Each word's takes are warped onto one another and averaged into a template. An answer is then read twice, as the
+prompt and as whichever words fit best, and a prompted word is wrong where the first reading is much the worse.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivr.audio import Floats, Indices
+from ivr.audio.features import cepstra, with_deltas
+from ivr.scoring.compiled import kernel
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+WRONG_BELOW = -0.19
+"""A word whose fit is under this was not said."""
+
+_CEPSTRA = 10
+_NOISE_FLOOR = np.float32(np.exp(-6))  # 26 dB under the speech: what a noisy line hides is hidden on every line.
+_MEAN_SHARE = np.float32(0.5)  # One word's mean spectrum is as much the word as the line, so only half comes off.
+_FRAMES_A_STATE = 2
+_FEWEST_STATES, _MOST_STATES = 4, 40
+_SILENCE = 0
+_ROUNDS = 2
+_SHRINKAGE = 0.1
+_LEAST_VARIANCE = 1e-3  # Keeps the covariance of a few identical takes invertible.
+_OWN_SILENCE_COST = 1.5
+_SKIP_COST = 0.3
+_WORD_COST = 6.0
+_ANY_SOUND_SHARE = 0.3  # Of the rival reading: catches a word from outside the vocabulary, which no template fits.
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One reference, as heard over its own line and over simulated ones that keep in step with it."""
+
+    words: tuple[str, ...]
+    copies: Sequence[Floats]
+    """`coarse_bands` of each, the original first."""
+    speech: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Templates:
+    words: tuple[str, ...]
+    lengths: Indices
+    """(words,) states of each; they follow one another after the silence."""
+    means: Floats
+    """(states, dimensions), projected."""
+    projection: Floats
+    """(dimensions, dimensions): makes the variation between takes and lines the same size in every direction."""
+
+    def fits(self, bands: Floats, speech: Mask, words: Sequence[str]) -> Floats:
+        """For each prompted word, about 0 if it was said and under WRONG_BELOW if not. One with no template gets 0."""
+        if not any(word in self._states for word in words):
+            return np.zeros(len(words), np.float32)
+        scores = self._scores(template_frames(bands, speech), speech)
+        if (reading := self._read(scores, words)) is None:
+            return np.full(len(words), 2 * WRONG_BELOW, np.float32)
+        states, places = reading
+        frames = np.arange(len(scores))
+        free = _best_path(scores, *self._any_words, True)
+        rival = (1 - _ANY_SOUND_SHARE) * scores[frames, free] + _ANY_SOUND_SHARE * scores[:, -1]
+        # Speech that the reading had to pass off as a pause counts against the nearest word.
+        spoken = np.flatnonzero(places >= 0)
+        nearest = np.rint(np.interp(frames, spoken, places[spoken])).astype(np.intp)
+        totals = np.bincount(nearest, scores[frames, states] - rival, len(words))
+        weights = [1 / (_FRAMES_A_STATE * len(self._states[word])) if word in self._states else 0 for word in words]
+        fits: Floats = (totals * weights).astype(np.float32)
+        return fits
+
+    def heard(self, bands: Floats, speech: Mask, words: Sequence[str]) -> bool:
+        """Whether the answer holds the prompted words, as far as the templates can tell."""
+        return bool((self.fits(bands, speech, words) >= WRONG_BELOW).all())
+
+    @cached_property
+    def _states(self) -> dict[str, range]:
+        return _state_ranges(self.words, self.lengths)
+
+    @cached_property
+    def _any_words(self) -> tuple[Indices, Mask]:
+        states = np.arange(len(self.means))
+        return states, np.isin(states, [each.start for each in self._states.values()])
+
+    def _scores(self, frames: Floats, speech: Mask) -> Floats:
+        """(frames, states + 1): heavy-tailed log-likelihoods. The last column, the best of them, is any sound."""
+        projected = frames @ self.projection
+        squares = projected @ (-2 * self.means.T) + (self.means**2).sum(axis=1) + (projected**2).sum(axis=1)[:, None]
+        if not speech.all():
+            own_silence = ((projected - projected[~speech].mean(axis=0)) ** 2).sum(axis=1)
+            squares[:, _SILENCE] = np.minimum(squares[:, _SILENCE], _OWN_SILENCE_COST * own_silence)
+        scores = -3 * np.log(1 + squares / np.float32(2 * frames.shape[1]))
+        return np.concatenate([scores, scores.max(axis=1, keepdims=True)], axis=1)
+
+    def _read(self, scores: Floats, words: Sequence[str]) -> tuple[Indices, Indices] | None:
+        """Each frame's state, and its word's place in `words` or -1. None if there are too few frames."""
+        states, starts = [_SILENCE], []
+        for word in words:
+            starts.append(len(states))
+            states += [*self._states.get(word, [len(self.means)] * 2 * _FEWEST_STATES), _SILENCE]
+        chain, is_start = np.array(states, np.intp), np.zeros(len(states), np.bool_)
+        is_start[starts] = True
+        path = _best_path(scores, chain, is_start, False)
+        if not len(path):
+            return None
+        return chain[path], np.where(chain == _SILENCE, -1, np.cumsum(is_start) - 1)[path]
+
+
+def template_frames(bands: Floats, speech: Mask) -> Floats:
+    """From `coarse_bands`: few cepstra, which say more of the word than of the voice or the line."""
+    frames = cepstra(np.log(np.exp(bands) + _NOISE_FLOOR), _CEPSTRA)
+    return with_deltas(frames - _MEAN_SHARE * frames[speech].mean(axis=0))
+
+
+def learn_templates(recordings: Sequence[Recording]) -> Templates | None:
+    """Needs no times, also for references of several words. None if no reference has words."""
+    usable = [each for each in recordings if 0 < len(each.words) <= each.speech.sum()]
+    if not usable:
+        return None
+    frames = [np.stack([template_frames(copy, each.speech) for copy in each.copies]) for each in usable]
+    places = [_spread(np.full(len(each.speech), -1), each.speech, range(len(each.words))) for each in usable]
+    # The words of a reference start equally long, and the second pass gives each the length that it turned out to have.
+    for _ in range(2):
+        words, lengths = _sizes(usable, places)
+        paths = [
+            _even_path(_state_ranges(words, lengths), each.words, at) for each, at in zip(usable, places, strict=True)
+        ]
+        for _ in range(_ROUNDS):
+            templates = _average(words, lengths, frames, paths)
+            for index, each in enumerate(usable):
+                if reading := templates._read(templates._scores(frames[index][0], each.speech), each.words):
+                    paths[index], places[index] = reading
+    return _average(words, lengths, frames, paths)
+
+
+def _state_ranges(words: Sequence[str], lengths: Indices) -> dict[str, range]:
+    ends = (1 + np.cumsum(lengths)).tolist()
+    return {word: range(end - size, end) for word, size, end in zip(words, lengths.tolist(), ends, strict=True)}
+
+
+def _spread(labels: Indices, chosen: Mask, values: range) -> Indices:
+    """Divide the chosen frames evenly among the values."""
+    count = int(chosen.sum())
+    labels[chosen] = values.start + np.arange(count) * len(values) // max(count, 1)
+    return labels
+
+
+def _sizes(recordings: Sequence[Recording], places: Sequence[Indices]) -> tuple[tuple[str, ...], Indices]:
+    durations = defaultdict(list)
+    for recording, at in zip(recordings, places, strict=True):
+        for place, word in enumerate(recording.words):
+            durations[word].append(np.count_nonzero(at == place))
+    states = np.array([np.median(each) // _FRAMES_A_STATE for each in durations.values()], np.intp)
+    return tuple(durations), states.clip(_FEWEST_STATES, _MOST_STATES)
+
+
+def _even_path(states: dict[str, range], words: Sequence[str], places: Indices) -> Indices:
+    path = np.full(len(places), _SILENCE, np.intp)
+    for place, word in enumerate(words):
+        _spread(path, places == place, states[word])
+    return path
+
+
+def _average(words: tuple[str, ...], lengths: Indices, frames: Sequence[Floats], paths: Sequence[Indices]) -> Templates:
+    everything = np.concatenate([copies.reshape(-1, copies.shape[2]) for copies in frames])
+    states = np.concatenate([np.tile(path, len(copies)) for copies, path in zip(frames, paths, strict=True)])
+    counts = np.bincount(states, minlength=1 + lengths.sum())
+    sums = np.stack([np.bincount(states, column, len(counts)) for column in everything.T], axis=1)
+    # A state that every take skipped lies between its neighbours.
+    seen = np.flatnonzero(counts)
+    means = np.stack(
+        [np.interp(np.arange(len(counts)), seen, column[seen] / counts[seen]) for column in sums.T], axis=1
+    )
+    errors = (everything - means.astype(np.float32)[states])[states != _SILENCE]
+    covariance = errors.T @ errors / len(errors)
+    covariance = (1 - _SHRINKAGE) * covariance + np.diag(_SHRINKAGE * np.diag(covariance) + _LEAST_VARIANCE)
+    projection = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    return Templates(
+        words, lengths, (means @ projection).astype(np.float32), np.array(projection, np.float32, order="C")
+    )
+
+
+@kernel
+def _best_path(scores: Floats, states: Indices, is_start: Mask, any_order: bool) -> Indices:
+    """Each frame's node; nothing if no path fits. Node 0 is silence, and a step stays, goes on or skips one node.
+
+    With `any_order`, any word or silence may follow the end of any word.
+    """
+    nodes = len(states)
+    may_end = np.append(is_start[1:], True)
+    ends = np.flatnonzero(may_end) if any_order else np.array([nodes - 2, nodes - 1])
+    origins = np.empty((len(scores), nodes), np.int32)
+    totals, following = np.full(nodes, -np.inf, np.float32), np.empty(nodes, np.float32)
+    totals[0] = 0
+    for frame in range(len(scores)):
+        best_end = ends[totals[ends].argmax()]
+        for node in range(nodes):
+            best, origin = totals[node], node
+            if any_order and (is_start[node] or node == 0):
+                entering = totals[best_end] - np.float32(_WORD_COST if node else 0)
+                if entering > best:
+                    best, origin = entering, best_end
+            elif node:
+                if totals[node - 1] > best:
+                    best, origin = totals[node - 1], node - 1
+                if node > 1 and states[node] != _SILENCE and not is_start[node - 1]:
+                    # Skipping into a word only leaves out the pause before it, which is free.
+                    skipping = totals[node - 2] - np.float32(0 if is_start[node] else _SKIP_COST)
+                    if skipping > best:
+                        best, origin = skipping, node - 2
+            following[node] = best + scores[frame, states[node]]
+            origins[frame, node] = origin
+        totals, following = following, totals
+
+    node = ends[totals[ends].argmax()]
+    path = np.empty(len(scores) if totals[node] > -np.inf else 0, np.intp)
+    for frame in range(len(path) - 1, -1, -1):
+        path[frame] = node
+        node = origins[frame, node]
+    return path
