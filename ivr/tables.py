@@ -76,7 +76,7 @@ def parse_table(data: bytes, name: str, required: Sequence[str], optional: Seque
     rows: list[Row] = []
     for line, cells in records:
         row = Row(name, line, {column: cells[at] for column, at in places.items() if at < len(cells)}, separator)
-        if all(row[column].lower() == column for column in required) and [*map(_column_name, cells)] == header:
+        if _column_name(row[required[0]]) == required[0] and [*map(_column_name, cells)] == header:
             continue  # files joined end to end repeat their header
         if len(cells) < fewest:
             raise row.error(f"it has {len(cells)} of the header's {width} cells")
@@ -139,11 +139,14 @@ def _find_header(text: str, name: str, required: Sequence[str]) -> tuple[str, in
 
 def _records(text: str, name: str, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
     """Each record that is not blank, with the line on which it starts."""
-    lines = (line.rstrip(" \n") + "\n" for line in islice(_lines(text), first_line - 1, None))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    lines = list(islice(_lines(text), first_line - 1, None))
+    # Only a quote that was never closed can draw the added blank line into a record.
+    reader = csv.reader([*lines, "\n"], delimiter=separator, skipinitialspace=True)
     line = first_line
     try:
         for record in reader:
+            if record and reader.line_num > len(lines):
+                raise csv.Error("the file ends inside a cell")
             if any(cells := [_restored(cell.strip()) for cell in record]):
                 yield line, cells
             line = first_line + reader.line_num

@@ -20,6 +20,9 @@ OVERRUN_SECONDS = 0.5
 
 _FULL_SCALE = 32768
 _BLOCK_FRAMES = 2**18
+_LONGEST_BARE_HEADER = 1024
+_HEADROOM = 4  # Floating-point files may overshoot a little; whole numbers saved as floats overshoot by thousands.
+_GSM_SIGNATURE = 0xD
 
 # Asterisk's formats without a header, which only the extension identifies: encoding and sampling rate.
 _HEADERLESS = {
@@ -90,6 +93,10 @@ def _decode(file: BinaryIO, name: str) -> Samples:
     try:
         with _open(file, name) as sound:
             _check_header(sound, name)
+            if sound.format == "WAV" and not sound.frames and file.seek(0, io.SEEK_END) > _LONGEST_BARE_HEADER:
+                raise InputError(
+                    f"{name} was not finished: its header counts no samples; `sox --ignore-length` mends it"
+                )
             return _mono_at_our_rate(sound, name)
     except soundfile.LibsndfileError as error:
         cause = error.error_string.rstrip(".")
@@ -98,11 +105,13 @@ def _decode(file: BinaryIO, name: str) -> Samples:
 
 def _open(file: BinaryIO, name: str) -> soundfile.SoundFile:
     extension = PurePath(name).suffix.lower()
-    # A WAV file that was only renamed would otherwise decode as loud noise.
-    has_header = file.read(4) in (b"RIFF", b"fLaC", b"OggS")
+    opening = file.read(4)
     file.seek(0)
-    if extension in _HEADERLESS and not has_header:
+    # A file that was only renamed would otherwise decode as loud noise.
+    if extension in _HEADERLESS and opening not in (b"RIFF", b"fLaC", b"OggS"):
         encoding, rate = _HEADERLESS[extension]
+        if encoding == "GSM610" and opening and opening[0] >> 4 != _GSM_SIGNATURE:
+            raise InputError(f"{name} is not GSM audio, whatever its name says")
         endian = "LITTLE" if encoding == "PCM_16" else None
         return soundfile.SoundFile(file, samplerate=rate, channels=1, format="RAW", subtype=encoding, endian=endian)
     if extension in (".raw", ".pcm"):
@@ -127,8 +136,8 @@ def _mono_at_our_rate(sound: soundfile.SoundFile, name: str) -> Samples:
     while not last:
         block = sound.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)
         last = len(block) < _BLOCK_FRAMES
-        if not np.isfinite(block).all():
-            raise InputError(f"{name} is damaged: some of its samples are not numbers")
-        mono = block.clip(-1, 1).mean(axis=1)
+        if not (np.abs(block) <= _HEADROOM).all():
+            raise InputError(f"{name} is damaged: some of its samples are far beyond full scale, or not numbers")
+        mono = block.mean(axis=1)
         blocks.append(resampler.resample_chunk(mono, last=last) if resampler else mono)
     return np.concatenate(blocks).clip(-1, 1)

@@ -78,7 +78,8 @@ def write_manifest(path: Path, clips: Iterable[Clip]) -> int:
 
 def split_words(text: str) -> tuple[str, ...]:
     """The spoken tokens of a text: "Thirty-five, two" is thirty, five, two."""
-    return tuple(filter(None, _BETWEEN_WORDS.split(unicodedata.normalize("NFC", text).lower())))
+    plain = unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")
+    return tuple(filter(None, _BETWEEN_WORDS.split(plain)))
 
 
 def _read_recordings(folder: Path, rows: list[Row]) -> dict[str, Samples]:

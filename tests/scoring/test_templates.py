@@ -1,0 +1,78 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from ivr.audio.features import coarse_bands, power_spectra
+from ivr.audio.lines import SimulatedLine, random_handset, random_room
+from ivr.audio.quality import measure
+from ivr.scoring.templates import WRONG_BELOW, Recording, learn_templates
+from tests.scoring.espeak import say
+
+WORDS = ("apple", "river", "garden", "mountain", "yellow")
+
+
+def analysed(samples):
+    spectra = power_spectra(samples)
+    return coarse_bands(spectra), measure(samples, spectra).speech
+
+
+def learnt(texts_and_takes, voice="en-us"):
+    rng = np.random.default_rng(0)
+    recordings = []
+    for text, take in texts_and_takes:
+        bands, speech = analysed(samples := say(text, take, voice))
+        copies = [analysed(SimulatedLine.random(rng).carry(samples, rng))[0] for _ in range(4)]
+        recordings.append(Recording(tuple(text.split()), [bands, *copies], speech))
+    return learn_templates(recordings)
+
+
+@pytest.fixture(scope="module")
+def templates():
+    return learnt(product(WORDS, range(3)))
+
+
+@pytest.mark.parametrize("other_line", [False, True])
+@pytest.mark.parametrize("said", WORDS)
+def test_only_the_word_that_was_said_is_heard(templates, said, other_line):
+    rng = np.random.default_rng(1)
+    line = SimulatedLine(random_room(rng), None, 15, random_handset(rng), 0, "GSM610")
+    answer = analysed(line.carry(say(said, 3), rng) if other_line else say(said, 3))
+    assert [word for word in WORDS if templates.heard(*answer, [word])] == [said]
+
+
+@pytest.mark.parametrize("said", ["sixteen", "hello there"])
+def test_a_word_from_outside_the_vocabulary_is_none_of_them(templates, said):
+    assert not any(templates.heard(*analysed(say(said)), [word]) for word in WORDS)
+
+
+def test_connected_words_are_learnt_without_times_and_checked_one_by_one():
+    phrases = [
+        " ".join(WORDS[(first + step * place) % 5] for place in range(3)) for first in range(5) for step in (1, 2)
+    ]
+    templates = learnt((phrase, index % 3) for index, phrase in enumerate(phrases))
+    answer = analysed(say("yellow garden apple", 3))
+    assert templates.heard(*answer, ["yellow", "garden", "apple"])
+    assert (templates.fits(*answer, ["yellow", "river", "apple"]) < WRONG_BELOW).tolist() == [False, True, False]
+    assert not templates.heard(*answer, ["apple", "garden", "yellow"])
+    assert not templates.heard(*analysed(say("yellow garden", 3)), ["yellow", "garden", "apple"])
+
+
+def test_a_word_with_no_template_passes_while_the_others_are_still_checked(templates):
+    answer = analysed(np.concatenate([say("sixteen"), say("river", 3)]))
+    assert templates.heard(*answer, ["sixteen", "river"])
+    assert not templates.heard(*answer, ["sixteen", "apple"])
+    assert templates.heard(*answer, [])
+
+
+@pytest.mark.parametrize("length", [0, 200, 8000])
+def test_silence_is_no_word(templates, length):
+    assert (templates.fits(*analysed(np.zeros(length, np.float32)), ["apple"]) < WRONG_BELOW).all()
+
+
+def test_references_without_words_or_speech():
+    bands, speech = analysed(say("apple"))
+    assert learn_templates([Recording((), [bands], speech)]) is None
+    flat, one_frame = analysed(np.zeros(0, np.float32))
+    templates = learn_templates([Recording(("apple",), [flat], one_frame)])
+    assert np.isfinite(templates.fits(bands, speech, ["apple"])).all()
