@@ -2,7 +2,6 @@
 
 import io
 from pathlib import Path, PurePath
-from typing import BinaryIO
 
 import numpy as np
 import soundfile
@@ -41,18 +40,16 @@ def read_audio(path: Path, start: float | None = None, end: float | None = None)
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file")
-        _check_size(path.stat().st_size, str(path))
         with path.open("rb") as file:
-            samples = _decode(file, str(path))
+            opening, size = file.read(4), path.stat().st_size
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    return excerpt(samples, start, end, str(path))
+    return excerpt(_decode(path, str(path), opening, size), start, end, str(path))
 
 
 def decode_audio(data: bytes, name: str) -> Samples:
     """The audio in a file's bytes. `name` is for messages, and its extension identifies a format with no header."""
-    _check_size(len(data), name)
-    return _decode(io.BytesIO(data), name)
+    return _decode(io.BytesIO(data), name, data[:4], len(data))
 
 
 def excerpt(samples: Samples, start: float | None, end: float | None, name: str) -> Samples:
@@ -84,29 +81,20 @@ def from_pcm(data: bytes) -> Samples:
     return np.frombuffer(data, "<i2", len(data) // 2).astype(np.float32) / np.float32(_FULL_SCALE)
 
 
-def _check_size(size: int, name: str) -> None:
+def _decode(file: Path | io.BytesIO, name: str, opening: bytes, size: int) -> Samples:
     if size > MAX_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_BYTES // 2**20} MB for an audio file")
-
-
-def _decode(file: BinaryIO, name: str) -> Samples:
     try:
-        with _open(file, name) as sound:
-            _check_header(sound, name)
-            if sound.format == "WAV" and not sound.frames and file.seek(0, io.SEEK_END) > _LONGEST_BARE_HEADER:
-                raise InputError(
-                    f"{name} was not finished: its header counts no samples; `sox --ignore-length` mends it"
-                )
+        with _open(file, name, opening) as sound:
+            _check_header(sound, name, size)
             return _mono_at_our_rate(sound, name)
     except soundfile.LibsndfileError as error:
         cause = error.error_string.rstrip(".")
         raise InputError(f"{name} cannot be read as audio ({cause}); save it as {_FORMATS}") from error
 
 
-def _open(file: BinaryIO, name: str) -> soundfile.SoundFile:
+def _open(file: Path | io.BytesIO, name: str, opening: bytes) -> soundfile.SoundFile:
     extension = PurePath(name).suffix.lower()
-    opening = file.read(4)
-    file.seek(0)
     # A file that was only renamed would otherwise decode as loud noise.
     if extension in _HEADERLESS and opening not in (b"RIFF", b"fLaC", b"OggS"):
         encoding, rate = _HEADERLESS[extension]
@@ -119,7 +107,9 @@ def _open(file: BinaryIO, name: str) -> soundfile.SoundFile:
     return soundfile.SoundFile(file)
 
 
-def _check_header(sound: soundfile.SoundFile, name: str) -> None:
+def _check_header(sound: soundfile.SoundFile, name: str, size: int) -> None:
+    if sound.format == "WAV" and not sound.frames and size > _LONGEST_BARE_HEADER:
+        raise InputError(f"{name} was not finished: its header counts no samples; `sox --ignore-length` mends it")
     if not MIN_RATE <= sound.samplerate <= MAX_RATE:
         raise InputError(f"{name} is sampled at {sound.samplerate} Hz; it must be {MIN_RATE} to {MAX_RATE} Hz")
     if sound.channels > MAX_CHANNELS:

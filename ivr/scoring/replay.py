@@ -23,7 +23,7 @@ from ivr.scoring.compiled import kernel
 
 Bits: TypeAlias = NDArray[np.uint64]
 
-REPLAY_ABOVE = 14.5
+REPLAY_ABOVE = 11.0
 """The least `History.likeness` that is called a replay."""
 
 # Stored fingerprints depend on this group: a change to any of it needs a new format number.
@@ -31,18 +31,18 @@ _FORMAT = b"VLF\x01"
 _WINDOW = 1024  # Longer than most of a room's echo, which then acts as a plain gain and shift in each bin.
 _HOP = 256
 _TURN_FRAMES = 3
-_FIRST_BIN, _BINS = 32, 256  # 250 to 2,250 Hz, where every line and codec keeps the harmonics.
+_FIRST_BIN, _BINS = 42, 256  # 330 to 2,330 Hz, where every line and codec keeps the harmonics.
 _TAPER = (np.hanning(_WINDOW) ** 0.7).astype(np.float32)
 _NOISE_MARGIN = 3.0
 _DYNAMIC_RANGE = 1.2e-4
-_ECHO = 0.2  # A bin that was louder a moment ago may now hold only the room's echo of that.
+_ECHO = 0.3  # A bin that was louder a moment ago may now hold only the room's echo of that.
 _STEADY_FRAMES = 3  # A turn that stays the same this far to each side is a hum or a level pitch: anybody's.
 _LEAST_TURN = 0.15
 _WORDS = 2 * _BINS // 64
 
-_FEW_BITS = 20  # Added to each frame's count, so that a chance agreement of a few bits counts for little.
+_FEW_BITS = 30  # Added to each frame's count, so that a chance agreement of a few bits counts for little.
 _FRAME_COST = 0.06  # The likeness of two frames, at most 1, must pass this to add to a stretch.
-_SPLICE_COST = 0.7
+_SPLICE_COST = 0.55
 _SCALE = 10.0
 
 

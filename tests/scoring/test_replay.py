@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from ivr.audio import RATE
+from ivr.audio.lines import SimulatedLine, random_handset, random_room
+from ivr.errors import InputError
+from ivr.scoring.replay import Fingerprint, History, fingerprint, is_replay
+from ivr.training.manifest import read_manifest
+from tests.scoring.espeak import say
+
+WORDS = ("zero", "one", "three", "five", "seven", "nine")
+
+
+def joined(words, take):
+    return np.concatenate([say(word, take)[1200:-1200] for word in words])
+
+
+def recorded_again(samples, seed):
+    rng = np.random.default_rng(seed)
+    line = SimulatedLine(random_room(rng), None, 15, random_handset(rng), 0, "GSM610")
+    return line.carry(np.pad(samples, (rng.integers(4000), 0)), rng)
+
+
+@pytest.fixture(scope="module")
+def heard():
+    return History([fingerprint(joined(WORDS[:3], 0)), fingerprint(joined(WORDS[3:], 0))])
+
+
+@pytest.mark.parametrize("words", [WORDS[:3], ("nine", "zero", "five"), ("seven",)], ids=["whole", "spliced", "word"])
+def test_a_copy_is_a_replay_and_a_fresh_take_is_not(heard, words):
+    assert is_replay(fingerprint(-0.1 * joined(words, 0)), heard)
+    assert sum(is_replay(fingerprint(recorded_again(joined(words, 0), seed)), heard) for seed in range(10)) >= 8
+    assert not any(is_replay(fingerprint(joined(words, take)), heard) for take in (1, 2))
+
+
+def test_other_sounds_around_a_copy_do_not_hide_it(heard):
+    padded = np.concatenate([*(joined(WORDS, take) for take in (1, 2)), joined(WORDS[:3], 0), joined(WORDS, 1)])
+    assert is_replay(fingerprint(padded), heard)
+
+
+def test_the_same_hum_behind_two_answers_is_no_replay():
+    def humming(samples):
+        time = np.arange(len(samples)) / RATE
+        return samples + sum(0.02 * np.sin(2 * np.pi * 100 * n * time) for n in range(1, 20)).astype(np.float32)
+
+    assert not is_replay(fingerprint(humming(joined(WORDS, 1))), [fingerprint(humming(joined(WORDS, 2)))])
+
+
+@pytest.mark.parametrize("length", [0, 1, 255, 8000])
+def test_silence_is_no_copy_of_anything(heard, length):
+    silence = fingerprint(np.zeros(length, np.float32))
+    assert heard.likeness(silence) == History([silence]).likeness(silence) == 0
+    assert not is_replay(fingerprint(say("one")), [silence])
+
+
+def test_with_nothing_heard_nothing_is_a_replay():
+    assert not is_replay(fingerprint(say("one")), [])
+
+
+def test_a_fingerprint_is_small_and_survives_storage():
+    samples = joined(WORDS[:3], 0)
+    stored = fingerprint(samples).to_bytes()
+    assert len(stored) < len(samples) / 4
+    np.testing.assert_array_equal(Fingerprint.from_bytes(stored).bits, fingerprint(samples).bits)
+    for damaged in (b"", stored[:-5], b"VLF\x02" + stored[4:]):
+        with pytest.raises(InputError, match="damaged"):
+            Fingerprint.from_bytes(damaged)
+
+
+def test_a_fingerprint_holds_neither_loudness_nor_absolute_phase():
+    np.testing.assert_array_equal(fingerprint(say("five")).bits, fingerprint(say("five") / -4).bits)
+
+
+def test_real_calls(speech):
+    clean, mixed = (read_manifest(speech / "bench/phone" / name) for name in ("test.csv", "test-mixed.csv"))
+    prints = [fingerprint(clip.samples) for clip in clean]
+    caught = [is_replay(fingerprint(copy.samples), [first]) for copy, first in zip(mixed, prints, strict=True)]
+    accused = [is_replay(prints[index], prints[max(index - 20, 0) : index]) for index in range(len(prints))]
+    assert np.mean(caught) >= 0.95
+    assert np.mean(accused) <= 0.005
