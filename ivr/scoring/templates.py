@@ -46,6 +46,24 @@ class Recording:
     """`coarse_bands` of each, the original first."""
     speech: Mask
 
+    @property
+    def usable(self) -> bool:
+        return 0 < len(self.words) <= int(self.speech.sum())
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A recording laid along the templates of its prompted words."""
+
+    fits: Floats
+    """(words,): about 0 if the word was said, under WRONG_BELOW if not; 0 for one with no template."""
+    states: Indices
+    """(frames,)"""
+    places: Indices
+    """(frames,): the word's place in the prompt, or -1 in a pause."""
+    scores: Floats
+    """(frames,): how close each is to its state, from 0 downwards."""
+
 
 @dataclass(frozen=True, eq=False)
 class Templates:
@@ -57,24 +75,28 @@ class Templates:
     projection: Floats
     """(dimensions, dimensions): makes the variation between takes and lines the same size in every direction."""
 
-    def fits(self, bands: Floats, speech: Mask, words: Sequence[str]) -> Floats:
-        """For each prompted word, about 0 if it was said and under WRONG_BELOW if not. One with no template gets 0."""
-        if not any(word in self._states for word in words):
-            return np.zeros(len(words), np.float32)
+    def read(self, bands: Floats, speech: Mask, words: Sequence[str]) -> Reading | None:
+        """None if the recording is too short to hold the words, of which there must be at least one."""
         scores = self._scores(template_frames(bands, speech), speech)
-        if (reading := self._read(scores, words)) is None:
-            return np.full(len(words), 2 * WRONG_BELOW, np.float32)
-        states, places = reading
+        if (aligned := self._align(scores, words)) is None:
+            return None
+        states, places = aligned
         frames = np.arange(len(scores))
-        free = _best_path(scores, *self._any_words, True)
-        rival = (1 - _ANY_SOUND_SHARE) * scores[frames, free] + _ANY_SOUND_SHARE * scores[:, -1]
+        prompted, free = scores[frames, states], scores[frames, _best_path(scores, *self._any_words, True)]
+        rival = (1 - _ANY_SOUND_SHARE) * free + _ANY_SOUND_SHARE * scores[:, -1]
         # Speech that the reading had to pass off as a pause counts against the nearest word.
         spoken = np.flatnonzero(places >= 0)
         nearest = np.rint(np.interp(frames, spoken, places[spoken])).astype(np.intp)
-        totals = np.bincount(nearest, scores[frames, states] - rival, len(words))
+        totals = np.bincount(nearest, prompted - rival, len(words))
         weights = [1 / (_FRAMES_A_STATE * len(self._states[word])) if word in self._states else 0 for word in words]
-        fits: Floats = (totals * weights).astype(np.float32)
-        return fits
+        return Reading((totals * weights).astype(np.float32), states, places, prompted)
+
+    def fits(self, bands: Floats, speech: Mask, words: Sequence[str]) -> Floats:
+        """`Reading.fits`, for any recording and any words."""
+        if not any(word in self._states for word in words):
+            return np.zeros(len(words), np.float32)
+        reading = self.read(bands, speech, words)
+        return reading.fits if reading else np.full(len(words), 2 * WRONG_BELOW, np.float32)
 
     def heard(self, bands: Floats, speech: Mask, words: Sequence[str]) -> bool:
         """Whether the answer holds the prompted words, as far as the templates can tell."""
@@ -99,7 +121,7 @@ class Templates:
         scores = -3 * np.log(1 + squares / np.float32(2 * frames.shape[1]))
         return np.concatenate([scores, scores.max(axis=1, keepdims=True)], axis=1)
 
-    def _read(self, scores: Floats, words: Sequence[str]) -> tuple[Indices, Indices] | None:
+    def _align(self, scores: Floats, words: Sequence[str]) -> tuple[Indices, Indices] | None:
         """Each frame's state, and its word's place in `words` or -1. None if there are too few frames."""
         states, starts = [_SILENCE], []
         for word in words:
@@ -121,23 +143,36 @@ def template_frames(bands: Floats, speech: Mask) -> Floats:
 
 def learn_templates(recordings: Sequence[Recording]) -> Templates | None:
     """Needs no times, also for references of several words. None if no reference has words."""
-    usable = [each for each in recordings if 0 < len(each.words) <= each.speech.sum()]
-    if not usable:
-        return None
-    frames = [np.stack([template_frames(copy, each.speech) for copy in each.copies]) for each in usable]
-    places = [_spread(np.full(len(each.speech), -1), each.speech, range(len(each.words))) for each in usable]
+    usable = [each for each in recordings if each.usable]
+    return _average(*_align_all(usable)) if usable else None
+
+
+def read_each_by_the_others(recordings: Sequence[Recording], wanted: Sequence[int]) -> list[Reading | None]:
+    """The wanted ones of two or more usable recordings, each read by templates that it had no part in."""
+    words, lengths, frames, paths = _align_all(recordings)
+    readings = []
+    for index in wanted:
+        others = _average(words, lengths, frames[:index] + frames[index + 1 :], paths[:index] + paths[index + 1 :])
+        recording = recordings[index]
+        readings.append(others.read(recording.copies[0], recording.speech, recording.words))
+    return readings
+
+
+def _align_all(recordings: Sequence[Recording]) -> tuple[tuple[str, ...], Indices, list[Floats], list[Indices]]:
+    """The words and their lengths; each recording's (copies, frames, dimensions), and the state of each frame."""
+    frames = [np.stack([template_frames(copy, each.speech) for copy in each.copies]) for each in recordings]
+    places = [_spread(np.full(len(each.speech), -1), each.speech, range(len(each.words))) for each in recordings]
     # The words of a reference start equally long, and the second pass gives each the length that it turned out to have.
     for _ in range(2):
-        words, lengths = _sizes(usable, places)
-        paths = [
-            _even_path(_state_ranges(words, lengths), each.words, at) for each, at in zip(usable, places, strict=True)
-        ]
+        words, lengths = _sizes(recordings, places)
+        states = _state_ranges(words, lengths)
+        paths = [_even_path(states, each.words, at) for each, at in zip(recordings, places, strict=True)]
         for _ in range(_ROUNDS):
             templates = _average(words, lengths, frames, paths)
-            for index, each in enumerate(usable):
-                if reading := templates._read(templates._scores(frames[index][0], each.speech), each.words):
-                    paths[index], places[index] = reading
-    return _average(words, lengths, frames, paths)
+            for index, each in enumerate(recordings):
+                if aligned := templates._align(templates._scores(frames[index][0], each.speech), each.words):
+                    paths[index], places[index] = aligned
+    return words, lengths, frames, paths
 
 
 def _state_ranges(words: Sequence[str], lengths: Indices) -> dict[str, range]:
