@@ -76,7 +76,7 @@ class Pbx(Section):
     audio: HostPort = Address("127.0.0.1", 4574)
     advertise: HostPort | None = None
     """Where the PBX reaches this node's audio port, if not at the address that it listens on."""
-    max_calls: int = Field(120, ge=1)
+    max_calls: int = Field(default=120, ge=1)
 
 
 class Ami(Section):
@@ -96,8 +96,8 @@ class Door(Section):
     dtmf: Annotated[str, BeforeValidator(lambda keys: keys.upper() if isinstance(keys, str) else keys)] = Field(
         pattern=r"^[0-9A-D*#]{1,32}$"
     )
-    tone_ms: int = Field(200, ge=40, le=5000)
-    gap_ms: int = Field(100, ge=40, le=5000)
+    tone_ms: int = Field(default=200, ge=40, le=5000)
+    gap_ms: int = Field(default=100, ge=40, le=5000)
 
 
 class AccessPoint(Section):
@@ -110,14 +110,14 @@ class AccessPoint(Section):
     keypad: bool = True
     false_acceptance: Annotated[float, PlainValidator(_rate)] = 0.001
     rule: Annotated[Literal["calibrated", "hits"], Folded] = "calibrated"
-    hits: int = Field(2, ge=1, le=12)
-    out_of: int = Field(8, ge=1, le=12)
+    hits: int = Field(default=2, ge=1, le=12)
+    out_of: int = Field(default=8, ge=1, le=12)
     pin: bool = False
     pin_instead: bool = False
-    groups: Annotated[tuple[Name, ...], OneOrMany] | None = Field(None, min_length=1)
+    groups: Annotated[tuple[Name, ...], OneOrMany] | None = Field(default=None, min_length=1)
     hours: (
         Annotated[tuple[Annotated[Hours, PlainValidator(lambda text: Hours.parse(str(text)))], ...], OneOrMany] | None
-    ) = Field(None, min_length=1)
+    ) = Field(default=None, min_length=1)
     pilot: bool = False
     door: Door | None = None
 
@@ -135,30 +135,30 @@ class AccessPoint(Section):
 
 
 class Enrolment(Section):
-    code_hours: int = Field(72, ge=1, le=24 * 90)
-    expert_after: int = Field(5, ge=1)
+    code_hours: int = Field(default=72, ge=1, le=24 * 90)
+    expert_after: int = Field(default=5, ge=1)
 
 
 class Lockout(Section):
     """The bounds are tight enough that no choice of values turns the lock-out off."""
 
-    tries: int = Field(3, ge=1, le=10)
-    first_seconds: int = Field(60, ge=30, le=3600)
-    longest_hours: int = Field(6, ge=1, le=24 * 7)
+    tries: int = Field(default=3, ge=1, le=10)
+    first_seconds: int = Field(default=60, ge=30, le=3600)
+    longest_hours: int = Field(default=6, ge=1, le=24 * 7)
 
 
 class Throttle(Section):
-    caller_burst: int = Field(20, ge=3, le=1000)
-    caller_per_minute: int = Field(6, ge=2, le=600)
-    access_point_burst: int = Field(100, ge=3, le=10_000)
-    access_point_per_minute: int = Field(30, ge=2, le=6000)
+    caller_burst: int = Field(default=20, ge=3, le=1000)
+    caller_per_minute: int = Field(default=6, ge=2, le=600)
+    access_point_burst: int = Field(default=100, ge=3, le=10_000)
+    access_point_per_minute: int = Field(default=30, ge=2, le=6000)
 
 
 class Privacy(Section):
-    keep_audio_days: int = Field(0, ge=0, le=3650)
-    keep_log_days: int = Field(365, ge=1, le=36_500)
-    keep_idle_user_days: int = Field(730, ge=1, le=36_500)
-    notice_days: int = Field(30, ge=1, le=365)
+    keep_audio_days: int = Field(default=0, ge=0, le=3650)
+    keep_log_days: int = Field(default=365, ge=1, le=36_500)
+    keep_idle_user_days: int = Field(default=730, ge=1, le=36_500)
+    notice_days: int = Field(default=30, ge=1, le=365)
 
 
 class Settings(Section):
@@ -173,7 +173,7 @@ class Settings(Section):
     throttle: Throttle = Throttle()
     privacy: Privacy = Privacy()
     access_points: Annotated[dict[Name, AccessPoint], BeforeValidator(folded)] = Field(
-        {DEFAULT_ACCESS_POINT: AccessPoint()}, min_length=1
+        default={DEFAULT_ACCESS_POINT: AccessPoint()}, min_length=1
     )
 
 
