@@ -13,6 +13,8 @@ WINDOW = 256
 FRAME_RATE = RATE // HOP
 FINE_BANDS = 64
 """Narrow enough to resolve a man's harmonics, which survive a change of handset."""
+FINE_SCALE = (60, 3900, 1400)
+"""Low, high and knee, in Hz."""
 COARSE_BANDS = 28
 
 _PRE_EMPHASIS = 0.9
@@ -45,10 +47,16 @@ def _taper(window: int) -> Floats:
     return np.hamming(window).astype(np.float32)
 
 
+def band_edges(bands: int, low: float, high: float, knee: float) -> Floats:
+    """(bands + 2,) in Hz: evenly spaced below `knee`, logarithmically above it. A knee of 700 gives the mel scale."""
+    edges: Floats = knee * np.expm1(np.linspace(np.log1p(low / knee), np.log1p(high / knee), bands + 2))
+    return edges
+
+
 @cache
 def filter_bank(bands: int, low: float, high: float, knee: float = 700, window: int = WINDOW) -> Floats:
-    """(bins, bands) triangles of unit area, even below `knee` Hz and logarithmic above it. 700 is the mel scale."""
-    edges = knee * np.expm1(np.linspace(np.log1p(low / knee), np.log1p(high / knee), bands + 2))
+    """(bins, bands) triangles of unit area."""
+    edges = band_edges(bands, low, high, knee)
     bins = np.fft.rfftfreq(window, 1 / RATE)
     triangles = np.stack([np.interp(bins, edges[band : band + 3], [0, 1, 0]) for band in range(bands)], axis=1)
     bank: Floats = (triangles / triangles.sum(axis=0)).astype(np.float32)
@@ -65,7 +73,7 @@ def log_relative(bands: Floats) -> Floats:
 
 def fine_bands(spectra: Floats) -> Floats:
     """(frames, FINE_BANDS) log powers: what the embedding network hears."""
-    return log_relative(spectra @ filter_bank(FINE_BANDS, 60, 3900, knee=1400))
+    return log_relative(spectra @ filter_bank(FINE_BANDS, *FINE_SCALE))
 
 
 def coarse_bands(spectra: Floats) -> Floats:

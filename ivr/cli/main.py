@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
+from ivr.cli import evaluate, world
 from ivr.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(evaluate.evaluate)
+app.add_typer(world.app, name="world")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,76 @@
+"""One recording of a caller, with all that can be said of it before knowing who they claim to be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ivr.audio import Floats, Indices, Samples
+from ivr.audio.quality import Quality
+from ivr.scoring.hearing import Hearing
+from ivr.scoring.replay import Fingerprint
+from ivr.scoring.system import Features
+from ivr.scoring.verdicts import Flaw
+from ivr.scoring.words import WordModels
+
+_LEAST_SNR = 6.0
+_MOST_CLIPPED = 0.15
+_FEWEST_FRAMES, _FEWEST_FRAMES_A_WORD = 10, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    hearing: Hearing
+    models: WordModels | None
+    """The world's, if it has every prompted word."""
+    features: Features
+    fingerprint: Fingerprint
+
+    @property
+    def samples(self) -> Samples:
+        return self.hearing.samples
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return self.hearing.words
+
+    @property
+    def quality(self) -> Quality:
+        return self.hearing.quality
+
+    @property
+    def spectra(self) -> Floats:
+        return self.hearing.spectra
+
+    @property
+    def spans(self) -> Indices:
+        return self.hearing.spans
+
+    @property
+    def voice(self) -> Floats:
+        return self.features.voice
+
+    @property
+    def flaw(self) -> Flaw | None:
+        """What is wrong with the audio itself."""
+        if not self.quality.has_speech:
+            return Flaw.NO_SPEECH
+        if self.quality.snr < _LEAST_SNR:
+            return Flaw.NOISY
+        too_few = np.count_nonzero(self.quality.speech) < max(_FEWEST_FRAMES, _FEWEST_FRAMES_A_WORD * len(self.words))
+        if too_few or (self.models and not self.hearing.alignment):
+            return Flaw.TOO_SHORT
+        return Flaw.CLIPPED if self.quality.clipped > _MOST_CLIPPED else None
+
+    @property
+    def word_fits(self) -> Floats | None:
+        """`WordModels.fits` by the world alone, worked out each time. None where the world lacks a word."""
+        if not self.models:
+            return None
+        scores = self.models.scores(self.hearing.frames, self.quality.speech, self.models.names)
+        return self.models.fits(scores, self.words)
+
+    @property
+    def world_fit(self) -> float | None:
+        """The world's log-likelihood a frame."""
+        alignment = self.hearing.alignment
+        return alignment.log_likelihood / len(alignment.states) if alignment else None

@@ -1,0 +1,158 @@
+"""A world and a scoring system, ready to hear answers and make voiceprints. Safe to share between threads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ivr.audio import RATE, Floats, Samples
+from ivr.audio.files import to_pcm
+from ivr.errors import InputError
+from ivr.scoring.answer import Answer
+from ivr.scoring.arrays import digest
+from ivr.scoring.hearing import Hearing
+from ivr.scoring.pronunciation import Pronunciation, learn_pronunciation
+from ivr.scoring.published import PublishedModel
+from ivr.scoring.replay import fingerprint, is_replay
+from ivr.scoring.system import Claim, System, Take
+from ivr.scoring.systems import DEFAULT, SYSTEMS, fused
+from ivr.scoring.voiceprint import Reference, Voiceprint
+from ivr.scoring.words import PAUSE
+from ivr.scoring.world import WORLDS, World
+
+__all__ = ["SITE_SAMPLE", "Answer", "Engine", "Site", "Speaker"]
+
+SITE_SAMPLE = 48
+"""The most voiceprints that a site is estimated from."""
+_COPIES = 5
+"""Simulated lines that each reference is also heard over."""
+_LAST_WORD_GAIN, _LAST_WORD_SPEECH = 30.0, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """What the scoring system learnt from a site's speakers together."""
+
+    stamp: str
+    knowledge: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Speaker:
+    """A voiceprint made ready to judge answers on one site."""
+
+    claim: Claim[Any]
+    pronunciation: Pronunciation
+
+
+class Engine:
+    def __init__(self, world: World, system: System[Any, Any] | None = None) -> None:
+        if system is None and world.system not in SYSTEMS:
+            raise InputError(f"the world is for the system {world.system!r}, which this release does not have")
+        self.world, self.system = world, system or SYSTEMS[world.system](world)
+        self.stamp = digest(world.digest(), self.system.stamp)
+
+    @classmethod
+    def load(cls, world: Path | None = None, system: str | None = None, published: str | None = None) -> "Engine":
+        """The shipped English world unless another is named, with the system that it was trained for."""
+        if system is not None and system not in SYSTEMS:
+            raise InputError(f"there is no scoring system {system!r}: choose from {', '.join(SYSTEMS)}")
+        folder = world or WORLDS / "english"
+        if system not in (None, DEFAULT) and (folder / str(system)).is_dir():
+            folder /= str(system)
+        loaded = World.load(folder)
+        if system not in (None, loaded.system):
+            raise InputError(
+                f"the world in {folder} is for the system {loaded.system!r}: "
+                f"make one with `voicelatch world train --system {system}`"
+            )
+        if not published:
+            return cls(loaded)
+        if loaded.system != DEFAULT:
+            raise InputError(f"a published model can only join the system {DEFAULT!r}, not {loaded.system!r}")
+        return cls(loaded, fused(loaded, PublishedModel(published)))
+
+    def covers(self, words: Sequence[str]) -> bool:
+        models = self.world.words
+        return models is not None and len(words) > 0 and all(word in models for word in words)
+
+    def _hearing(self, samples: Samples, words: Sequence[str]) -> Hearing:
+        clean = np.nan_to_num(np.asarray(samples, np.float32)).clip(-1, 1)
+        hearing = Hearing.of(clean, tuple(words))
+        return hearing.aligned(self.world.words) if self.world.words and self.covers(words) else hearing
+
+    def hear(self, samples: Samples, words: Sequence[str]) -> Answer:
+        """All the work on an answer that does not depend on who is claimed."""
+        hearing = self._hearing(samples, words)
+        models = self.world.words if self.covers(words) else None
+        return Answer(hearing, models, self.system.features(hearing), fingerprint(hearing.samples))
+
+    def heard_all(self, samples: Samples, words: Sequence[str]) -> bool:
+        """Whether the last prompted word has been said, so that a pause now is the end of the answer."""
+        models = self.world.words
+        if models is None or not self.covers(words):
+            return False
+        hearing = Hearing.of(samples, tuple(words))
+        speech = hearing.quality.speech
+        scores = models.scores(hearing.frames, speech, words)
+        if not hearing.quality.has_speech or (whole := models.align(scores, words)) is None:
+            return False
+        partial = [models.align(scores, words[:said]) for said in range(1, len(words))]
+        rival = max((each.log_likelihood for each in partial if each), default=float(scores[:, PAUSE].sum()))
+        spoken = min(np.count_nonzero(speech[start:end]) for start, end in whole.spans)
+        return whole.log_likelihood - rival > _LAST_WORD_GAIN and spoken >= _LAST_WORD_SPEECH
+
+    def _take(self, reference: Reference) -> Take:
+        name = digest(to_pcm(reference.samples), *reference.words)
+
+        @cache
+        def hearing() -> Hearing:
+            return self._hearing(reference.samples, reference.words)
+
+        @cache
+        def copies() -> list[Hearing]:
+            rng = np.random.default_rng(int(name, 16))
+            return [hearing().over_random_line(rng) for _ in range(_COPIES)]
+
+        return Take(name, reference.learnt, hearing, copies)
+
+    def enrol(self, references: Sequence[Reference], known: Voiceprint | None = None) -> Voiceprint:
+        """`known`, the speaker's previous voiceprint, saves the work on references that it already has."""
+        if not references:
+            raise InputError("a voiceprint needs at least one reference")
+        takes = [self._take(reference) for reference in references]
+        known = known if known and known.stamp == self.stamp else None
+        return Voiceprint(
+            self.stamp,
+            frozenset(word for reference in references for word in reference.words),
+            self.system.enrol(takes, known.voice if known else None),
+            learn_pronunciation(self.world.words, takes, known.pronunciation if known else None),
+        )
+
+    def site(self, voiceprints: Sequence[Voiceprint]) -> Site:
+        sample = voiceprints[:SITE_SAMPLE]
+        self._require_own(*(voiceprint.stamp for voiceprint in sample))
+        return Site(self.stamp, self.system.site([voiceprint.voice for voiceprint in sample]))
+
+    def speaker(self, voiceprint: Voiceprint, site: Site) -> Speaker:
+        self._require_own(voiceprint.stamp, site.stamp)
+        pronunciation = Pronunciation(self.world.words, voiceprint.pronunciation, voiceprint.words)
+        return Speaker(self.system.claim(voiceprint.voice, site.knowledge), pronunciation)
+
+    def _require_own(self, *stamps: str) -> None:
+        if any(stamp != self.stamp for stamp in stamps):
+            raise ValueError("a voiceprint or site from another world must be rebuilt before it is used")
+
+    def warm_up(self) -> None:
+        """Loads the compiled loops, so that the first call is as quick as the rest."""
+        seconds = np.arange(RATE, dtype=np.float32) / RATE
+        sound: Floats = np.sin(4000 * seconds**2) * np.sin(np.pi * seconds) ** 4 / 2
+        for words in {self.world.words.names[:1] if self.world.words else ("",), ("",)}:
+            answer, voiceprint = self.hear(sound, words), self.enrol([Reference(sound, words)])
+            speaker = self.speaker(voiceprint, self.site([voiceprint]))
+            speaker.claim.compare(answer.features)
+            speaker.pronunciation.missed(answer.hearing)
+            is_replay(answer.fingerprint, [answer.fingerprint])

@@ -1,0 +1,36 @@
+"""The scoring systems by name."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ivr import shipped
+from ivr.scoring.calibration import Calibration
+from ivr.scoring.embedding import Network
+from ivr.scoring.fused import Fused
+from ivr.scoring.pieces import Describer
+from ivr.scoring.published import PublishedModel
+from ivr.scoring.system import System
+from ivr.scoring.world import WORLDS, World
+
+DEFAULT = "fused"
+CALIBRATION = shipped.MODELS / "calibration.json"
+
+
+@cache
+def shipped_network() -> Network:
+    return Network(shipped.MODELS / "embedding.onnx")
+
+
+def describer(world: World, published: PublishedModel | None = None) -> Describer:
+    universal = World.load(WORLDS / "universal") if world.words else world
+    return Describer(world, universal, shipped_network(), published)
+
+
+def fused(world: World, published: PublishedModel | None = None) -> Fused:
+    if published is None:
+        return Fused(describer(world), Calibration.load(CALIBRATION))
+    return Fused(describer(world, published), Calibration.load(published.calibration_path, published.digest))
+
+
+SYSTEMS: dict[str, Callable[[World], System[Any, Any]]] = {DEFAULT: fused}

@@ -1,0 +1,157 @@
+"""Every test recording against every enrolled speaker, through the code that judges calls."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivr.errors import InputError
+from ivr.scoring.adaptation import retained
+from ivr.scoring.engine import Answer, Engine
+from ivr.scoring.hearing import Hearing
+from ivr.scoring.replay import History, fingerprint
+from ivr.scoring.verdicts import Decision
+from ivr.scoring.verification import Calibrated, Rule, Verification
+from ivr.scoring.voiceprint import Reference, Voiceprint
+from ivr.tables import write_table
+from ivr.training.manifest import Clip
+from ivr.training.progress import Progress, silent, tracked
+from ivr.training.rates import Trials
+
+_DECIMALS = 4
+_SESSIONS_AT_ONCE = 50
+"""Going speaker by speaker through a batch of sessions keeps each voiceprint in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    references: Sequence[Reference]
+    voiceprint: Voiceprint
+    history: History
+    gender: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    session: str
+    claimed: str
+    accepted: bool
+    answers: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Results:
+    tests: Sequence[Clip]
+    genders: Mapping[str, str]
+    """Of the enrolled speakers, in the order of the columns below."""
+    scores: NDArray[np.float64]
+    """(tests, speakers); minus infinity where there was no speech."""
+    verdicts: NDArray[np.object_]
+    calls: list[Call] = field(default_factory=list)
+
+    def _trials(self, tests: Sequence[Clip], scores: NDArray[np.float64]) -> Trials:
+        """Only impostors of the claimed speaker's gender count: the others are too easy to refuse."""
+        speakers = np.array([test.speaker for test in tests], str)
+        genders = np.array([test.gender for test in tests], str)
+        row, column = np.nonzero(genders[:, None] == np.array(list(self.genders.values()), str))
+        return Trials(scores[row, column], speakers[row], np.array(list(self.genders), str)[column], row)
+
+    def trials(self) -> Trials:
+        """One for each answer and claim. Their `rows` index `tests`."""
+        return self._trials(self.tests, self.scores)
+
+    def call_trials(self, fewest_answers: int = 1) -> Trials:
+        """One for each session that is so long, and claim. The score is 1 if the call was accepted, else 0."""
+        sessions = {name: rows for name, rows in by_session(self.tests).items() if len(rows) >= fewest_answers}
+        accepted = {(call.session, call.claimed): call.accepted for call in self.calls}
+        scores = np.array([[accepted[name, claimed] for claimed in self.genders] for name in sessions], float)
+        return self._trials([self.tests[rows[0]] for rows in sessions.values()], scores.reshape(-1, len(self.genders)))
+
+    def write_scores(self, path: Path) -> None:
+        rows = (
+            (test, claimed, f"{score:.{_DECIMALS}f}" if np.isfinite(score) else "", verdict.value)
+            for test, (scores, verdicts) in enumerate(zip(self.scores.tolist(), self.verdicts, strict=True), 1)
+            for claimed, score, verdict in zip(self.genders, scores, verdicts, strict=True)
+        )
+        write_table(path, ("test", "claimed", "score", "verdict"), rows)
+
+    def write_calls(self, path: Path) -> None:
+        rows = ((call.session, call.claimed, int(call.accepted), call.answers) for call in self.calls)
+        write_table(path, ("session", "claimed", "accepted", "answers"), rows)
+
+
+def by_session(clips: Sequence[Clip]) -> dict[str, list[int]]:
+    sessions = defaultdict(list)
+    for row, clip in enumerate(clips):
+        sessions[clip.session].append(row)
+    return dict(sessions)
+
+
+def enrol_all(engine: Engine, clips: Sequence[Clip], progress: Progress = silent) -> dict[str, Enrolled]:
+    if not clips:
+        raise InputError("the enrolment has no rows")
+    speakers = defaultdict(list)
+    for clip in clips:
+        speakers[clip.speaker].append(clip)
+    enrolled = {}
+    for speaker, own in tracked(list(speakers.items()), "Enrolling", progress):
+        # A call would have asked again for a take with no speech in it.
+        spoken = [clip for clip in own if Hearing.of(clip.samples, ()).quality.has_speech] or own
+        references = [Reference(clip.samples, clip.words, clip.session) for clip in spoken]
+        history = History([fingerprint(clip.samples) for clip in own])
+        enrolled[speaker] = Enrolled(references, engine.enrol(references), history, own[-1].gender)
+    return enrolled
+
+
+def evaluate(
+    engine: Engine,
+    enrolled: Mapping[str, Enrolled],
+    tests: Sequence[Clip],
+    rule: Rule = Calibrated(),  # noqa: B008 - immutable
+    adapt: bool = False,
+    progress: Progress = silent,
+    answers: Sequence[Answer] | None = None,
+) -> Results:
+    """With `adapt`, each accepted claim is learnt from before the next session. `answers` are the tests, if heard."""
+    enrolled = dict(enrolled)
+    site = engine.site([each.voiceprint for each in enrolled.values()])
+    shape = len(tests), len(enrolled)
+    genders = {speaker: each.gender for speaker, each in enrolled.items()}
+    results = Results(tests, genders, np.full(shape, -np.inf), np.empty(shape, object))
+    sessions = list(by_session(tests).items())
+    calls: dict[tuple[str, str], Call] = {}
+    for first in range(0, len(sessions), _SESSIONS_AT_ONCE):
+        batch = dict(sessions[first : first + _SESSIONS_AT_ONCE])
+        heard = {
+            row: answers[row] if answers else engine.hear(tests[row].samples, tests[row].words)
+            for rows in batch.values()
+            for row in rows
+        }
+        for column, (claimed, user) in enumerate(enrolled.items()):
+            progress("Scoring", first + len(batch) * column // len(enrolled), len(sessions))
+            speaker = engine.speaker(user.voiceprint, site)
+            for session, rows in batch.items():
+                call = Verification(engine, speaker, site, rule, user.history)
+                for row in rows:
+                    judgement = call.judge(heard[row])
+                    results.verdicts[row, column] = judgement.verdict
+                    if judgement.score is not None:
+                        results.scores[row, column] = round(judgement.score, _DECIMALS)
+                accepted = call.decision is Decision.ACCEPT
+                calls[session, claimed] = Call(session, claimed, accepted, call.answers, call.score)
+                if adapt and call.lessons:
+                    enrolled[claimed] = user = learn(engine, user, call.lessons, session)
+                    speaker = engine.speaker(user.voiceprint, site)
+    progress("Scoring", len(sessions), len(sessions))
+    results.calls.extend(calls[session, claimed] for session, _ in sessions for claimed in enrolled)
+    return results
+
+
+def learn(engine: Engine, user: Enrolled, lessons: Sequence[Answer], call: str) -> Enrolled:
+    offered = [*user.references, *(Reference(answer.samples, answer.words, call, learnt=True) for answer in lessons)]
+    references = [offered[index] for index in retained(offered)]
+    return Enrolled(references, engine.enrol(references, user.voiceprint), user.history, user.gender)
