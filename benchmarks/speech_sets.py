@@ -1,0 +1,86 @@
+"""What the benchmarks of the guards share: the corpora by speaker, real rooms and noises, and a table printer."""
+
+import os
+import sys
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ivr.audio.features import HOP, power_spectra
+from ivr.audio.files import read_audio
+from ivr.audio.lines import SimulatedLine, random_handset
+from ivr.audio.quality import measure
+from ivr.training.manifest import read_manifest
+
+CALLERS_ENROLLING = 3
+"""`callers.csv` has no split of its own: each word's first takes enrol."""
+
+
+def folder():
+    if "VOICELATCH_SPEECH" not in os.environ:
+        sys.exit("Set VOICELATCH_SPEECH to the folder of speech corpora.")
+    return Path(os.environ["VOICELATCH_SPEECH"])
+
+
+@cache
+def speakers(name, part):
+    """{speaker: clips} of one set's "enrol", "test" or "test-mixed"."""
+    if name == "callers":
+        clips = read_manifest(folder() / "callers.csv")
+        clips = [clip for clip in clips if (int(clip.session.split("-")[1]) < CALLERS_ENROLLING) == (part == "enrol")]
+    else:
+        clips = read_manifest(folder() / "bench" / name / f"{part}.csv")
+    grouped = defaultdict(list)
+    for clip in clips:
+        grouped[clip.speaker].append(clip)
+    return dict(grouped)
+
+
+def halves(name):
+    """{speaker: half}. The guards' thresholds were chosen on every other speaker, the "tuning" half."""
+    return {speaker: ("tuning", "held out")[index % 2] for index, speaker in enumerate(speakers(name, "enrol"))}
+
+
+@cache
+def recordings(kind):
+    return [read_audio(path) for path in sorted((folder() / kind).glob("*.flac"))]
+
+
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def real_line(rng, codec=None):
+    """A measured room, recorded noise at 8 to 35 dB, a handset's colour and a codec."""
+    room = pick(rng, recordings("rooms"))
+    room = room[max(np.abs(room).argmax() - rng.integers(5, 60), 0) :]
+    noise, codec = pick(rng, recordings("noise")), codec or pick(rng, ("ALAW", "GSM610"))
+    return SimulatedLine(room, noise, rng.uniform(8, 35), random_handset(rng), 0, codec)
+
+
+def speech_range(samples):
+    """The first sample of speech, and the one after the last."""
+    frames = np.flatnonzero(measure(samples, power_spectra(samples)).speech)
+    return frames[0] * HOP, (frames[-1] + 1) * HOP
+
+
+def word_ranges(engine, clip):
+    """The same for each word."""
+    if len(clip.words) == 1:
+        return [speech_range(clip.samples)]
+    return [(first * HOP, last * HOP) for first, last in engine.hear(clip.samples, clip.words).spans]
+
+
+def joined(rng, pieces):
+    """With 25 to 250 ms of silence after each."""
+    return np.concatenate([np.pad(piece, (0, rng.integers(200, 2000))) for piece in pieces])
+
+
+def print_rates(title, outcomes):
+    """A Markdown table of {(row, half): [bool, ...]}."""
+    print(f"\n| {title} | Held out | Tuning half |\n|---|---|---|")
+    for row in dict.fromkeys(row for row, _ in outcomes):
+        trials = [outcomes.get((row, half)) for half in ("held out", "tuning")]
+        print(f"| {row} |", *(f"{100 * np.mean(each):.1f}% of {len(each)} |" if each else "|" for each in trials))
