@@ -18,22 +18,35 @@ class Kind(IntEnum):
     """The same word, state by state."""
     PHRASE = 1
     """The same words, which the world lacks."""
-    FREE = 2
-    """Other words."""
+    REORDERED = 2
+    """Words that the world lacks, in another order than any reference's."""
+    FREE = 3
+    """Free speech."""
 
 
-KIND, WORDS, ADAPTED, NETWORK, PUBLISHED, SNR, OTHERS = range(7)
-"""The columns of evidence: a piece's kind, its length in words, three cosines, its SNR, and the site's other speakers."""
+class Column(IntEnum):
+    """Of evidence, which has a row for each piece."""
+
+    KIND = 0
+    WORDS = 1
+    """How many words' worth of speech it is."""
+    ADAPTED = 2
+    NETWORK = 3
+    PUBLISHED = 4
+    SNR = 5
+    OTHERS = 6
+    """How many other speakers the site has."""
+
 
 TERMS = ("one", "adapted", "network", "published", "noise", "noise*voice", "alone", "alone*adapted", "alone*network")
 
 
 def terms(evidence: Floats) -> Floats:
     """(..., TERMS)."""
-    noise = np.clip((30 - evidence[..., SNR]) / 20, 0, 1.2)
-    alone = 1 / np.sqrt(1 + evidence[..., OTHERS])
-    adapted, network = evidence[..., ADAPTED], evidence[..., NETWORK]
-    columns = [np.ones_like(noise), adapted, network, evidence[..., PUBLISHED], noise, noise * (adapted + network)]
+    noise = np.clip((30 - evidence[..., Column.SNR]) / 20, 0, 1.2)
+    alone = 1 / np.sqrt(1 + evidence[..., Column.OTHERS])
+    adapted, network = evidence[..., Column.ADAPTED], evidence[..., Column.NETWORK]
+    columns = [np.ones_like(noise), adapted, network, evidence[..., Column.PUBLISHED], noise, noise * (adapted + network)]
     return np.stack([*columns, alone, alone * adapted, alone * network], axis=-1)
 
 
@@ -46,7 +59,7 @@ class Calibration:
     drift: float
 
     def pieces(self, evidence: Floats) -> Floats:
-        ratios: Floats = (terms(evidence) * self.weights[evidence[..., KIND].astype(np.intp)]).sum(axis=-1)
+        ratios: Floats = (terms(evidence) * self.weights[evidence[..., Column.KIND].astype(np.intp)]).sum(axis=-1)
         return ratios
 
     def pooled(self, mean: Floats, words: Floats) -> Floats:
@@ -56,8 +69,8 @@ class Calibration:
         return ratio
 
     def likelihood_ratio(self, evidence: Floats) -> float:
-        words = evidence[:, WORDS].sum()
-        return float(self.pooled(evidence[:, WORDS] @ self.pieces(evidence) / words, words))
+        words = evidence[:, Column.WORDS]
+        return float(self.pooled(words @ self.pieces(evidence) / words.sum(), words.sum()))
 
     def save(self, path: Path, model: str = "") -> None:
         """`model` is the digest of the published model that it was fitted with."""

@@ -116,13 +116,13 @@ class Comparer:
         weighted = centred - self._spread @ centred @ self._inverse @ self._spread
         self._direction = weighted / np.sqrt(weighted @ centred + np.float32(1e-12))
 
-    def cosine(self, steadied: Floats) -> float:
+    def cosines(self, steadied: Floats) -> Floats:
+        """One for each row."""
         centred = steadied - self._centre
-        along = self._spread @ centred
-        return (
-            float(centred @ self._direction)
-            / max(float(centred @ centred - along @ self._inverse @ along), 1e-9) ** 0.5
-        )
+        along = centred @ self._spread.T
+        squares = np.vecdot(centred, centred) - np.vecdot(along @ self._inverse, along)
+        cosines: Floats = centred @ self._direction / np.sqrt(np.maximum(squares, np.float32(1e-9)))
+        return cosines
 
 
 def main_directions(rows: Floats, count: int) -> tuple[Floats, Floats]:

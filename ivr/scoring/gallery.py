@@ -96,7 +96,8 @@ class Gallery:
 
 def _describe(take: Take, describer: Describer) -> Iterator[_Row]:
     for hearing, weight in [(take.hearing(), _ORIGINAL_WEIGHT), *((copy, 1.0) for copy in take.copies())]:
-        pieces = describer.describe(hearing)
+        # A published model is too slow to hear the copies too.
+        pieces = describer.describe(hearing, built_in_only=hearing is not take.hearing())
         vectors = [
             *zip(pieces.spaces, pieces.labels, pieces.adapted, strict=True),
             *((NETWORK, label, vector) for label, vector in zip(pieces.labels, pieces.embeddings, strict=True)),

@@ -67,7 +67,7 @@ class Describer:
         self._centres = {**_centres(universal, (UNIVERSAL,), network), **_centres(world, names, network)}
         self.stamp = digest(universal.digest(), network.digest, published.digest if published else "")
 
-    def describe(self, hearing: Hearing) -> Pieces:
+    def describe(self, hearing: Hearing, built_in_only: bool = False) -> Pieces:
         voice = voice_frames(hearing)
         labels: tuple[str, ...]
         if self._models and hearing.alignment:
@@ -85,7 +85,7 @@ class Describer:
         embeddings = self._network.voices(hearing.spectra, piece_masks(hearing))
         for embedding, space in zip(embeddings, spaces, strict=True):
             embedding -= self._centres.get(space, 0)
-        published = self._published.voice(hearing.samples) if self._published else None
+        published = self._published.voice(hearing.samples) if self._published and not built_in_only else None
         return Pieces(
             labels, spaces, unit(np.stack(adapted)), unit(embeddings), published, words_each, hearing.quality.snr
         )

@@ -11,7 +11,7 @@ from ivr.training.gaussians import fit_mixtures
 
 STATES_A_WORD = 10
 _GROWTH = (1, 1, 1, 2, 2, 4, 4)
-"""Components a state in each round. Single Gaussians first, so that the borders settle before mixtures can hide them."""
+"""Components a state in each round. Single Gaussians first, so that borders settle before mixtures hide them."""
 
 
 def train_word_models(utterances: Sequence[Hearing], names: Sequence[str], states: int = STATES_A_WORD) -> WordModels:
