@@ -83,7 +83,7 @@ class Ami(Section):
     address: HostPort = Address("127.0.0.1", 5038)
     username: str = "voicelatch"
     secret: SecretStr
-    dial: str = Field("Local/{phone}@from-internal", pattern=r"^\w+/.*\{phone\}")
+    dial: str = Field(default="Local/{phone}@from-internal", pattern=r"^\w+/.*\{phone\}")
     """The channel that rings a user."""
     caller_id: str = "Voicelatch"
 
