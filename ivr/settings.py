@@ -1,12 +1,13 @@
 """A site's settings: one TOML file in the data folder, in which every key is optional."""
 
 import re
+from base64 import b64decode
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork, PlainValidator, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyNetwork, PlainValidator, SecretStr, model_validator
 
 from ivr.config_file import KeyMistake, Section, fold, folded, read_config
 from ivr.hours import Hours
@@ -88,8 +89,24 @@ class Ami(Section):
     caller_id: str = "Voicelatch"
 
 
+def _signing_key(value: Any) -> bytes:
+    """In the form that the Standard Webhooks libraries take."""
+    text = str(value).strip().removeprefix("whsec_")
+    if not re.fullmatch(r"[A-Za-z0-9+/]{32,}={0,2}", text) or len(text) % 4:
+        raise ValueError("must be at least 24 random bytes in Base64, such as `openssl rand -base64 32` prints")
+    return b64decode(text)
+
+
+class Webhook(Section):
+    url: HttpUrl
+    key: Annotated[bytes, PlainValidator(_signing_key)] = Field(repr=False)
+
+
 class Web(Section):
     listen: HostPort = Address("127.0.0.1", 8080)
+    proxies: Annotated[tuple[IPvAnyNetwork, ...], OneOrMany] = LOOPBACK
+    """Whose word to take for a client's address, and for whether it came by HTTPS."""
+    webhooks: tuple[Webhook, ...] = ()
 
 
 class Door(Section):

@@ -3,7 +3,7 @@
 import math
 import random
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ivr import shipped
 from ivr.config_file import KeyMistake, Section, read_config
+from ivr.errors import InputError
 from ivr.settings import Name
 
 FOLDER = "vocabularies"
@@ -118,6 +119,12 @@ class Vocabulary(Section):
 
 def _shuffled(values: Sequence[Any]) -> list[Any]:
     return _random.sample(values, len(values))
+
+
+def vocabulary_named(vocabularies: Mapping[str, Vocabulary], name: str) -> Vocabulary:
+    if found := vocabularies.get(name.strip().lower()):
+        return found
+    raise InputError(f"There is no vocabulary {name[:40]!r}. There are: {', '.join(vocabularies)}.")
 
 
 def load_vocabularies(data: Path | None = None) -> dict[str, Vocabulary]:

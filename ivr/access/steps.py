@@ -139,6 +139,11 @@ class Origin:
     channel: str = ""
     via: str = "call"
 
+    @property
+    def trial(self) -> bool:
+        """The console's handset reaches trial users alone, and opens no door."""
+        return self.via == "browser"
+
 
 @dataclass(frozen=True)
 class Ask:

@@ -5,10 +5,24 @@ from typing import Annotated
 
 import typer
 
-from ivr.cli import evaluate, world
+from ivr.cli import demo, evaluate, log, pbx, prompts, serve, storage, user, world
 from ivr.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(serve.run)
+app.command()(serve.serve)
+app.command()(demo.demo)
+app.command()(pbx.setup)
+app.command()(pbx.doctor)
+app.add_typer(user.app, name="user")
+app.command()(log.log)
+app.command()(log.audit)
+app.command()(storage.backup)
+app.command()(storage.restore)
+app.add_typer(storage.key, name="key")
+app.add_typer(storage.database, name="database")
+app.add_typer(storage.corpus, name="corpus")
+app.add_typer(prompts.app, name="prompts")
 app.command()(evaluate.evaluate)
 app.add_typer(world.app, name="world")
 

@@ -1,0 +1,65 @@
+"""Work that follows a call, done on one thread when the node has time for it."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+
+logger = logging.getLogger(__name__)
+
+_MOST_WAITING = 200
+_BUSY_ABOVE_CALLS = 8
+_LONGEST_PAUSE_SECONDS = 5.0
+
+
+class Background:
+    """Nothing given to it may be essential: a job is dropped if too many wait, or if the node stops."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._jobs: deque[Callable[[], object]] = deque()
+        self._calls = 0
+        self._stopping = False
+        self._worker: threading.Thread | None = None
+
+    def submit(self, job: Callable[[], object]) -> None:
+        with self._changed:
+            if len(self._jobs) < _MOST_WAITING:
+                self._jobs.append(job)
+            if self._worker is None:
+                self._worker = threading.Thread(target=self._work, name="voicelatch-background")
+                self._worker.start()
+
+    def count_calls(self, change: int) -> None:
+        with self._changed:
+            self._calls += change
+            self._changed.notify_all()
+
+    @property
+    def wanted_elsewhere(self) -> bool:
+        """Whether a long job should break off."""
+        return self._stopping or self._calls > _BUSY_ABOVE_CALLS
+
+    def drain(self, seconds: float | None = None) -> None:
+        """Wait until all is done. What has not begun within `seconds` is dropped."""
+        with self._changed:
+            self._stopping = seconds is not None
+            if not self._changed.wait_for(lambda: self._worker is None, seconds):
+                self._jobs.clear()
+                self._changed.wait_for(lambda: self._worker is None)
+
+    def _work(self) -> None:
+        while job := self._next():
+            try:
+                job()
+            except Exception:
+                logger.exception("Work after a call failed")
+
+    def _next(self) -> Callable[[], object] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._jobs or self._calls <= _BUSY_ABOVE_CALLS, _LONGEST_PAUSE_SECONDS)
+            if self._jobs:
+                return self._jobs.popleft()
+            self._worker = None
+            self._changed.notify_all()
+            return None

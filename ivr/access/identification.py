@@ -1,0 +1,96 @@
+"""Finding out who a caller claims to be. Nothing here is proof."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, select
+
+from ivr.access import callbacks
+from ivr.access.call import Call, Refusal, Script, speech_of
+from ivr.access.details import is_user_number, plain_phone, printable
+from ivr.access.steps import KEY_FOR_PERSON, NUMBER_DIGITS, Problem, Reason, Result, Topic
+from ivr.store.tables import User
+
+_TRIES_AT_ID_WORD = 2
+
+
+@dataclass(frozen=True)
+class Claim:
+    key: str
+    """What the lock-out counts by: a user number, whether or not anybody has it."""
+    user: User | None
+
+
+def identify(call: Call, passed: str) -> Script[Claim]:
+    """In the access point's way, and failing that by keypad."""
+    way, passed = call.point.identify, printable(passed)
+    if callbacks.is_id(passed):
+        return _rung(call, passed)
+    if way == "id_word":
+        return (yield from _by_id_word(call))
+    if way == "passed_number" and passed:
+        return claim_by_number(call, passed)
+    if way == "passed_external_id" and passed:
+        user = _only_user(call, User.external_id == passed)
+        return Claim(user.number if user else call.service.vault.digest("external id", passed), user)
+    if way == "caller_id" and (
+        user := _only_user(call, User.phone == plain_phone(printable(call.draft.origin.caller_id)))
+    ):
+        return Claim(user.number, user)
+    if not call.point.keypad:
+        raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
+    return (yield from by_keypad(call))
+
+
+def claim_by_number(call: Call, number: str) -> Claim:
+    user = _only_user(call, User.number == number) if is_user_number(number) else None
+    if user or (is_user_number(number) and not call.draft.origin.trial):
+        return Claim(number, user)
+    return Claim(call.service.vault.digest("number", number), None)
+
+
+def by_keypad(call: Call, problem: Problem | None = None) -> Script[Claim]:
+    keys = yield from call.ask_keys(Topic.NUMBER, NUMBER_DIGITS, str.isdigit, problem=problem)
+    if keys is None:
+        raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
+    return _keyed(call, keys)
+
+
+def _rung(call: Call, call_back: str) -> Claim:
+    """The user is at their own telephone, which must not be sent the door's tones."""
+    with call.service.database.writing() as session:
+        user = callbacks.answer(session, call_back, call.draft.id)
+    if user is None:
+        raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
+    call.point = call.point.model_copy(update={"door": None})
+    return claim_by_number(call, user.number)
+
+
+def _keyed(call: Call, keys: str) -> Claim:
+    if keys == KEY_FOR_PERSON:
+        raise Refusal(Result.UNIDENTIFIED, Reason.ASKED_FOR_PERSON)
+    return claim_by_number(call, keys)
+
+
+def _by_id_word(call: Call) -> Script[Claim]:
+    service, problem = call.service, None
+    for _ in range(_TRIES_AT_ID_WORD):
+        reply = yield call.ask(Topic.ID_WORD, speech=True, keys=NUMBER_DIGITS * call.point.keypad, problem=problem)
+        if isinstance(reply, str) and reply.isdigit():
+            return _keyed(call, reply)
+        problem = Problem.NO_SPEECH
+        if len(samples := speech_of(reply)):
+            owner = service.id_words.identify(samples)
+            if owner is not None and (user := _only_user(call, User.id == owner)):
+                return Claim(user.number, user)
+            problem = Problem.NOT_RECOGNISED
+            with service.database.writing() as session:
+                call.source.count_failure(session)
+    if call.point.keypad:
+        return (yield from by_keypad(call, problem))
+    raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT if problem is Problem.NO_SPEECH else Reason.UNKNOWN_ID_WORD)
+
+
+def _only_user(call: Call, condition: ColumnElement[bool]) -> User | None:
+    with call.service.database.reading() as session:
+        users = session.scalars(select(User).where(condition).filter_by(trial=call.draft.origin.trial).limit(2)).all()
+    return users[0] if len(users) == 1 else None

@@ -1,0 +1,94 @@
+"""What stops guessing: a lock-out for each claim, and a throttle for each source. Both live in the database."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from ivr import clock, settings
+from ivr.access.steps import Origin
+from ivr.store.database import locked_row
+from ivr.store.folder import Store
+from ivr.store.tables import Lockout, Throttle
+
+FORGET_FAILURES_AFTER = timedelta(days=30)
+_MOST_DOUBLINGS = 20
+
+# One allowance for enrolment codes across the whole site, since a code works at any access point.
+_CODE_BURST, _CODES_A_MINUTE = 40, 10
+
+
+def lock_after(failures: int, rules: settings.Lockout) -> timedelta:
+    if failures < rules.tries:
+        return timedelta()
+    doubled = timedelta(seconds=rules.first_seconds << min(failures - rules.tries, _MOST_DOUBLINGS))
+    return min(doubled, timedelta(hours=rules.longest_hours))
+
+
+def spend_try(session: Session, claim: str, rules: settings.Lockout) -> bool:
+    """False if the claim is locked.
+
+    A try counts as a failure before its first prompt, and only success takes that back. Hanging up, calling many times
+    at once and a crash therefore all cost what a rejection costs.
+    """
+    row = locked_row(session, Lockout, claim=claim, failures=0, until=clock.now())
+    now = clock.now()
+    if row.failures >= rules.tries and row.until > now:
+        return False
+    row.failures += 1
+    row.until = now + lock_after(row.failures, rules)
+    return True
+
+
+def forgive(session: Session, claim: str) -> None:
+    session.execute(delete(Lockout).where(Lockout.claim == claim))
+
+
+@dataclass(frozen=True)
+class _Allowance:
+    source: str
+    burst: int
+    per_minute: int
+
+    @property
+    def interval(self) -> timedelta:
+        return timedelta(minutes=1) / self.per_minute
+
+
+class Source:
+    """The failures that a caller may have, and those that all callers together may, as caller ID can be forged.
+
+    Each is a leaky bucket that cannot be overfilled. However many failures came before, a source is let in again one
+    interval after the last, so nobody can shut a door and walk away.
+    """
+
+    def __init__(self, store: Store, access_point: str, origin: Origin, *, codes: bool = False) -> None:
+        rates = store.settings.throttle
+        everybody = (
+            _Allowance("(codes)", _CODE_BURST, _CODES_A_MINUTE)
+            if codes
+            else _Allowance(access_point, rates.access_point_burst, rates.access_point_per_minute)
+        )
+        if origin.trial:
+            everybody = replace(everybody, source="(trial)")
+        peer = origin.channel.rpartition("-")[0] or origin.channel
+        caller = store.vault.digest("source", everybody.source, origin.via, peer, origin.caller_id)
+        self._allowances = (everybody, _Allowance(caller, rates.caller_burst, rates.caller_per_minute))
+
+    def throttled(self, session: Session, *, hold: bool = False) -> bool:
+        """`hold` keeps other nodes' guesses waiting until this transaction has counted its own."""
+        for allowance in self._allowances:
+            row = self._locked(session, allowance) if hold else session.get(Throttle, allowance.source)
+            if row and row.clear_at - clock.now() > (allowance.burst - 1) * allowance.interval:
+                return True
+        return False
+
+    def count_failure(self, session: Session) -> None:
+        for allowance in self._allowances:
+            row, now = self._locked(session, allowance), clock.now()
+            row.clear_at = min(max(row.clear_at, now) + allowance.interval, now + allowance.burst * allowance.interval)
+
+    @staticmethod
+    def _locked(session: Session, allowance: _Allowance) -> Throttle:
+        return locked_row(session, Throttle, source=allowance.source, clear_at=clock.now())

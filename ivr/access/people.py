@@ -1,0 +1,315 @@
+"""Users, as administrators manage them. Every change is written to the audit log along with it."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Unpack
+
+from sqlalchemy import ColumnElement, and_, delete, func, or_, select
+from sqlalchemy.orm import Session, selectinload
+
+from ivr import clock
+from ivr.access import pins
+from ivr.access.audit import note
+from ivr.access.details import Changes, Details, columns, fold_name, is_user_number, printable
+from ivr.access.erasure import erase_user, scrub
+from ivr.access.health import Health, WordHealth
+from ivr.access.limits import forgive
+from ivr.access.steps import CODE_DIGITS, NUMBER_DIGITS
+from ivr.errors import InputError
+from ivr.store.folder import Store
+from ivr.store.tables import ID_WORD, EnrolmentCode, Lockout, User
+from ivr.vocabulary import Vocabulary, vocabulary_named
+
+MOST_USERS = 300_000
+"""A third of the user numbers, so that a free one is quickly drawn."""
+_IN_ONE_QUERY = 500
+
+
+class NoSuchUser(InputError):
+    pass
+
+
+class Taken(InputError):
+    """Another user has that number or external ID."""
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    vocabulary: str
+    enrolled_at: datetime
+    goat: bool
+    """Whether the enrolment's takes suggest that this voice will often be rejected."""
+    words: dict[str, WordHealth]
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int
+    number: str
+    name: str
+    external_id: str | None
+    phone: str | None
+    groups: tuple[str, ...]
+    admin: bool
+    suspended: bool
+    expert: bool
+    pin_instead: bool
+    trial: bool
+    has_pin: bool
+    has_id_word: bool
+    enrolments: tuple[Enrolled, ...]
+    successes: int
+    failures: int
+    locked_until: datetime | None
+    consent_at: datetime | None
+    consent: str | None
+    created_at: datetime
+    active_at: datetime
+    expires_at: datetime | None
+
+    @property
+    def status(self) -> str:
+        if self.suspended:
+            return "suspended"
+        if self.locked_until:
+            return "locked"
+        if self.enrolments:
+            return "enrolled"
+        return "PIN only" if self.has_pin and self.pin_instead else "not enrolled"
+
+
+@dataclass(frozen=True)
+class Code:
+    digits: str
+    expires_at: datetime
+
+
+def user_row(session: Session, number: str, *, for_update: bool = False) -> User:
+    query = select(User).where(User.number == printable(number))
+    if user := session.scalar(query.with_for_update() if for_update else query):
+        return user
+    raise NoSuchUser(f"No user has the number {printable(number)}.")
+
+
+def mark_active(user: User) -> None:
+    user.active_at, user.expires_at = clock.now(), None
+
+
+class People:
+    def __init__(self, store: Store, vocabularies: Mapping[str, Vocabulary]) -> None:
+        self._settings, self._database, self._vault = store.settings, store.database, store.vault
+        self._vocabularies = vocabularies
+
+    def add(self, name: str, *, number: str | None = None, actor: str = "python", **details: Unpack[Details]) -> Person:
+        return self.add_all([{"name": name, **details}], numbers=[number], actor=actor)[0]
+
+    def add_all(
+        self, people: Sequence[Changes], *, numbers: Sequence[str | None] = (), actor: str = "python"
+    ) -> list[Person]:
+        """All of them or none. `numbers` may choose the user numbers of the first few."""
+        now = clock.now()
+        users = [User(**columns({"name": "", **details}), created_at=now, active_at=now) for details in people]
+        with self._database.writing() as session:
+            self._give_numbers(session, users, numbers)
+            self._refuse_taken_ids(session, [user.external_id for user in users if user.external_id])
+            session.add_all(users)
+            session.flush()
+            for user in users:
+                note(session, actor, "add", user.id)
+            added = []
+            for batch in _batches([user.number for user in users]):
+                session.execute(delete(Lockout).where(Lockout.claim.in_(batch)))
+                added += self._people(session, User.number.in_(batch))
+        return sorted(added, key=lambda person: person.id)
+
+    def get(self, number: str) -> Person:
+        with self._database.reading() as session:
+            return self._people(session, User.id == user_row(session, number).id)[0]
+
+    def find(self, who: str) -> Person:
+        """By user number, external ID or name."""
+        who = printable(who)
+        with self._database.reading() as session:
+            found = self._people(session, User.number == who) or self._people(
+                session, or_(User.external_id == who, User.folded_name == fold_name(who)), limit=10
+            )
+        if not found:
+            raise NoSuchUser(f'No user has the number, external ID or name "{who}".')
+        if len(found) > 1:
+            numbers = ", ".join(person.number for person in found)
+            raise InputError(f'"{who}" could be any of several users. Give one of their numbers: {numbers}.')
+        return found[0]
+
+    def search(
+        self, text: str = "", *where: ColumnElement[bool], limit: int | None = None, offset: int = 0
+    ) -> list[Person]:
+        """By name. `text` is any part of a name, number, external ID or phone."""
+        with self._database.reading() as session:
+            return self._people(session, and_(matching(text), *where), limit=limit, offset=offset)
+
+    def count(self, text: str = "", *where: ColumnElement[bool]) -> int:
+        with self._database.reading() as session:
+            return session.scalars(select(func.count(User.id)).where(matching(text), *where)).one()
+
+    def expiring(self, *, limit: int | None = None) -> list[Person]:
+        """Idle users who will be erased unless they call or are changed."""
+        with self._database.reading() as session:
+            return self._people(session, User.expires_at.is_not(None), limit=limit)
+
+    def update(self, number: str, *, actor: str = "python", **changes: Unpack[Changes]) -> Person:
+        """Any update, even one that changes nothing, keeps an idle user from expiring."""
+        values = columns(changes)
+        with self._database.writing() as session:
+            user = user_row(session, number, for_update=True)
+            changed = {key: value for key, value in values.items() if getattr(user, key) != value}
+            if changed.get("external_id"):
+                self._refuse_taken_ids(session, [changed["external_id"]])
+            for key, value in changed.items():
+                setattr(user, key, value)
+            if changed.get("expert") is False:
+                user.successes = 0
+            mark_active(user)
+            told = [
+                f"{key} {'on' if value else 'off'}" if isinstance(value, bool) else key
+                for key, value in changed.items()
+                if key in changes
+            ]
+            note(session, actor, "update", user.id, ", ".join(told))
+        return self.get(number)
+
+    def unlock(self, number: str, *, actor: str = "python") -> None:
+        with self._database.writing() as session:
+            user = user_row(session, number)
+            forgive(session, user.number)
+            note(session, actor, "unlock", user.id)
+
+    def set_pin(self, number: str, pin: str | None, *, actor: str = "python") -> None:
+        """None removes it, and the user chooses a new one at their next enrolment or top-up."""
+        if pin is not None and not pins.acceptable(pin):
+            raise InputError(f"A PIN must be {pins.PIN_RULE}.")
+        hashed = pins.hash_pin(pin) if pin else None
+        with self._database.writing() as session:
+            user = user_row(session, number, for_update=True)
+            user.pin = None
+            if hashed:
+                pins.store_pin(session, self._vault, user, hashed)
+            note(session, actor, "set PIN" if hashed else "remove PIN", user.id)
+
+    def erase(self, number: str, *, actor: str = "python") -> None:
+        with self._database.writing() as session:
+            erase_user(session, user_row(session, number, for_update=True), actor)
+        scrub(self._database)
+
+    def issue_code(
+        self,
+        number: str,
+        vocabulary: str | None = None,
+        *,
+        top_up: bool = False,
+        minutes: int | None = None,
+        actor: str = "python",
+    ) -> Code:
+        """Good for one enrolment, in `vocabulary` or else in that of the extension dialled. It replaces the last."""
+        vocabulary = vocabulary_named(self._vocabularies, vocabulary).name if vocabulary else None
+        life = timedelta(minutes=minutes) if minutes else timedelta(hours=self._settings.enrolment.code_hours)
+        with self._database.writing() as session:
+            user = user_row(session, number, for_update=True)
+            if top_up and not any(vocabulary in (None, voice.vocabulary) for voice in user.voices):
+                raise InputError(f"{user.name} is not enrolled yet, so there is nothing to top up.")
+            session.execute(delete(EnrolmentCode).filter_by(user_id=user.id, vocabulary=vocabulary))
+            while session.get(EnrolmentCode, digest := self.code_digest(digits := _draw(CODE_DIGITS))):
+                pass
+            code = Code(digits, clock.now() + life)
+            session.add(
+                EnrolmentCode(
+                    digest=digest, user_id=user.id, vocabulary=vocabulary, top_up=top_up, expires_at=code.expires_at
+                )
+            )
+            mark_active(user)
+            note(session, actor, "issue top-up code" if top_up else "issue code", user.id, vocabulary or "")
+        return code
+
+    def code_digest(self, digits: str) -> str:
+        return self._vault.digest("code", digits)
+
+    @staticmethod
+    def _give_numbers(session: Session, users: Sequence[User], chosen: Sequence[str | None]) -> None:
+        """Random, so that one user's number says nothing of another's."""
+        taken = set(session.scalars(select(User.number)))
+        if len(taken) + len(users) > MOST_USERS:
+            raise InputError(f"A site can have at most {MOST_USERS:,} users.")
+        for user, number in zip(users, [*chosen, *[None] * len(users)], strict=False):
+            if number and not is_user_number(number):
+                raise InputError(f"A user number is {NUMBER_DIGITS} digits, of which the first is not 0.")
+            if number in taken:
+                raise Taken(f"The number {number} belongs to another user.")
+            while not number or number in taken:
+                number = _draw(NUMBER_DIGITS)
+            user.number = number
+            taken.add(number)
+
+    @staticmethod
+    def _refuse_taken_ids(session: Session, external_ids: Sequence[str]) -> None:
+        seen: set[str | None] = set()
+        for batch in _batches(external_ids):
+            seen.update(session.scalars(select(User.external_id).where(User.external_id.in_(batch))))
+        for external_id in external_ids:
+            if external_id in seen:
+                raise Taken(f'The external ID "{external_id}" belongs to another user.')
+            seen.add(external_id)
+
+    def _people(
+        self, session: Session, condition: ColumnElement[bool], *, limit: int | None = None, offset: int = 0
+    ) -> list[Person]:
+        query = select(User, Lockout).outerjoin(Lockout, Lockout.claim == User.number).where(condition)
+        query = query.options(selectinload(User.voices)).order_by(User.folded_name, User.id).limit(limit).offset(offset)
+        return [self._person(user, lockout) for user, lockout in session.execute(query)]
+
+    def _person(self, user: User, lockout: Lockout | None) -> Person:
+        voices = [voice for voice in user.voices if voice.vocabulary != ID_WORD]
+        return Person(
+            id=user.id,
+            number=user.number,
+            name=user.name,
+            external_id=user.external_id,
+            phone=user.phone,
+            groups=tuple(user.groups),
+            admin=user.admin,
+            suspended=user.suspended,
+            expert=user.expert,
+            pin_instead=user.pin_instead,
+            trial=user.trial,
+            has_pin=user.pin is not None,
+            has_id_word=len(voices) < len(user.voices),
+            enrolments=tuple(
+                Enrolled(
+                    voice.vocabulary, voice.enrolled_at, voice.goat, Health(list(voice.health), voice.health).words
+                )
+                for voice in voices
+            ),
+            successes=user.successes,
+            failures=lockout.failures if lockout else 0,
+            locked_until=lockout.until if lockout and lockout.until > clock.now() else None,
+            consent_at=user.consent_at,
+            consent=user.consent,
+            created_at=user.created_at,
+            active_at=user.active_at,
+            expires_at=user.expires_at,
+        )
+
+
+def matching(text: str) -> ColumnElement[bool]:
+    text = fold_name(printable(text))
+    fields = (User.folded_name, User.number, func.lower(User.external_id), User.phone)
+    return or_(*(field.contains(text, autoescape=True) for field in fields))
+
+
+def _draw(digits: int) -> str:
+    lowest: int = 10 ** (digits - 1)
+    return str(lowest + secrets.randbelow(9 * lowest))
+
+
+def _batches(values: Sequence[str]) -> Iterable[Sequence[str]]:
+    return (values[start : start + _IN_ONE_QUERY] for start in range(0, len(values), _IN_ONE_QUERY))

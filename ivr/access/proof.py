@@ -1,0 +1,104 @@
+"""A claim, tried by voice: which phrases to ask for, and what their answers show."""
+
+import zlib
+from collections import Counter
+
+from ivr.access.call import Call, Refusal
+from ivr.access.health import Health
+from ivr.access.identification import Claim
+from ivr.access.log import LoggedAnswer
+from ivr.access.references import heard_before
+from ivr.access.steps import Reason, Result
+from ivr.access.voices import voice_of
+from ivr.audio import Samples
+from ivr.scoring.engine import Answer
+from ivr.scoring.verdicts import Decision, Flaw, Judgement, Verdict
+from ivr.scoring.verification import CLEAR, Calibrated, Hits, Rule, Verification
+from ivr.settings import AccessPoint
+from ivr.store.tables import User
+from ivr.vocabulary import Phrase
+
+_ANSWERS_ON_AN_EMPTY_SITE = 2
+
+
+def rule_of(point: AccessPoint) -> Rule:
+    if point.rule == "hits":
+        return Hits(point.hits, point.out_of, point.false_acceptance)
+    return Calibrated(point.false_acceptance)
+
+
+class Proof:
+    """A claim with no voice behind it is tried against somebody else's, and can only fail.
+
+    It then takes the time, the prompts and the answers that a wrong voice takes, and gives nothing away.
+    """
+
+    def __init__(self, call: Call, claim: Claim) -> None:
+        service, vocabulary = call.service, call.vocabulary
+        self._call = call
+        self.engine = call.engine = service.engines.of(vocabulary)
+        with service.database.reading() as session:
+            self.voice = voice_of(session, claim.user.id, vocabulary.name) if claim.user else None
+        # Before the site, of which a voiceprint that had to be rebuilt may be a part.
+        voiceprint = service.voices.voiceprint(self.voice, self.engine) if self.voice else None
+        site = service.voices.site(vocabulary.name, self.engine)
+        with service.database.reading() as session:
+            tried = self.voice or service.voices.stand_in(session, vocabulary.name, zlib.crc32(claim.key.encode()))
+            history = heard_before(session, service.vault, tried.user_id) if tried else []
+            owner = session.get(User, tried.user_id) if tried else None
+        if self.voice is None:
+            call.draft.true_reason = Reason.NOT_ENROLLED if claim.user else Reason.UNKNOWN_USER
+            voiceprint = service.voices.voiceprint(tried, self.engine) if tried else None
+        self._verification = voiceprint and Verification(self.engine, voiceprint, site, rule_of(call.point), history)
+        self.expert = bool(owner and owner.expert)
+        self.health = Health(vocabulary.words, self.voice.health if self.voice else {})
+        self.judged: list[tuple[Answer, Judgement]] = []
+        self._asked: list[str] = []
+
+    def next_phrase(self) -> Phrase:
+        due = None if self._asked else self.health.due()
+        phrase = self._call.vocabulary.challenge(used=self._asked, avoid=self.health.failing, include=due)
+        self._asked += phrase.words
+        return phrase
+
+    def judge(self, phrase: Phrase, samples: Samples) -> Judgement:
+        answer, draft = self.engine.hear(samples, phrase.words), self._call.draft
+        judgement = self._verification.judge(answer) if self._verification else _against_nobody(answer)
+        self.judged.append((answer, judgement))
+        score = round(judgement.score, 2) if self.voice and judgement.score is not None else None
+        draft.answers.append(LoggedAnswer(" ".join(phrase.words), judgement.verdict, score, judgement.flaw))
+        if self.voice and self._verification:
+            draft.score = round(self._verification.score, 2)
+            if judgement.verdict not in (Verdict.NO_SPEECH, Verdict.REPLAY):
+                draft.fingerprints.append(answer.fingerprint)
+        return judgement
+
+    @property
+    def decided(self) -> bool:
+        if self._verification:
+            return self._verification.decision is not Decision.UNDECIDED
+        return len(self.judged) >= _ANSWERS_ON_AN_EMPTY_SITE
+
+    @property
+    def lessons(self) -> list[Answer]:
+        """Empty unless the acceptance was a confident one."""
+        return self._verification.lessons if self.voice and self._verification else []
+
+    def require(self) -> None:
+        """Refuses unless the voice was accepted. Only then does the call say how each word is doing."""
+        if not (self.voice and self._verification and self._verification.decision is Decision.ACCEPT):
+            raise Refusal(Result.REJECTED, self._why_not())
+        self.health.observe([(answer.words, judgement) for answer, judgement in self.judged])
+
+    def _why_not(self) -> Reason:
+        verdicts = [judgement.verdict for _, judgement in self.judged]
+        clearly_another = self._verification and self._verification.score <= -CLEAR
+        if not verdicts or verdicts[-1].about_voice or (clearly_another and Verdict.REPLAY not in verdicts):
+            return Reason.WRONG_VOICE
+        return Reason(Counter(verdict for verdict in verdicts if not verdict.about_voice).most_common(1)[0][0])
+
+
+def _against_nobody(answer: Answer) -> Judgement:
+    if answer.flaw:
+        return Judgement(Verdict.NO_SPEECH if answer.flaw is Flaw.NO_SPEECH else Verdict.BAD_AUDIO, None, answer.flaw)
+    return Judgement(Verdict.MISMATCH, None)

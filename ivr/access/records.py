@@ -1,0 +1,63 @@
+"""The part of the service that needs no scoring, and so opens quickly: people and the logs."""
+
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import select
+
+from ivr.access import housekeeping
+from ivr.access.audit import Audit
+from ivr.access.log import Log
+from ivr.access.people import People
+from ivr.access.recordings import Recordings
+from ivr.errors import InputError
+from ivr.settings import SETTINGS_FILE
+from ivr.store.folder import Store
+from ivr.store.tables import Fact
+from ivr.vocabulary import Vocabulary, load_vocabularies, vocabulary_named
+
+
+class Records:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.data, self.settings, self.database, self.vault = store.data, store.settings, store.database, store.vault
+        self.vocabularies = load_vocabularies(store.data)
+        for name, point in self.settings.access_points.items():
+            if point.vocabulary not in self.vocabularies:
+                raise InputError(
+                    f"{self.data / SETTINGS_FILE}: access_points.{name}.vocabulary: there is no vocabulary "
+                    f'"{point.vocabulary}"; there are {", ".join(self.vocabularies)}'
+                )
+        self.people = People(store, self.vocabularies)
+        self.log = Log(store)
+        self.audit = Audit(store)
+        self.recordings = Recordings(store)
+
+    @classmethod
+    def open(cls, data: Path | str, *, create: bool = False) -> Self:
+        """A mistake in the settings, a wrong key or a newer schema is an `InputError` that names the cause."""
+        store = Store.open(Path(data), create=create)
+        try:
+            return cls(store)
+        except BaseException:
+            store.database.close()
+            raise
+
+    def vocabulary(self, name: str) -> Vocabulary:
+        return vocabulary_named(self.vocabularies, name)
+
+    def check_database(self) -> None:
+        with self.database.reading() as session:
+            session.execute(select(Fact.name).limit(1)).all()
+
+    def notice(self) -> housekeeping.Notice:
+        return housekeeping.notice(self.store)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

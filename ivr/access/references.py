@@ -1,0 +1,125 @@
+"""References and the models made from them, on their way into and out of the database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import delete, insert, select
+from sqlalchemy.orm import Session
+
+from ivr import clock
+from ivr.audio import Samples
+from ivr.audio.files import from_pcm, to_pcm
+from ivr.scoring.replay import Fingerprint, fingerprint
+from ivr.scoring.voiceprint import Reference
+from ivr.store.tables import HeardAnswer, StoredReference, Voice, VoiceModel
+from ivr.store.vault import Vault
+
+# Answers of calls that failed are counted apart, so that an impostor cannot push the owner's out.
+_PROVEN_ANSWERS_KEPT, _OTHER_ANSWERS_KEPT = 50, 12
+
+
+class Recorded(StrEnum):
+    """How a reference came to be."""
+
+    ENROLMENT = "enrolment"
+    TOP_UP = "top_up"
+    REPAIR = "repair"
+    LEARNT = "learnt"
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    reference: Reference
+    source: Recorded
+    id: int | None = None
+    """None until it is stored."""
+    recorded_at: datetime | None = None
+
+
+def new_take(samples: Samples, words: Sequence[str], call: str, source: Recorded) -> Take:
+    """Rounded as it will be stored, so that a model rebuilt later is the same model."""
+    return Take(Reference(from_pcm(to_pcm(samples)), tuple(words), call, source is Recorded.LEARNT), source)
+
+
+def read_take(vault: Vault, row: StoredReference) -> Take:
+    samples, source = from_pcm(vault.open(StoredReference.audio, row.user_id, row.audio)), Recorded(row.source)
+    reference = Reference(samples, tuple(row.words.split()), row.call, source is Recorded.LEARNT)
+    return Take(reference, source, row.id, row.recorded_at)
+
+
+def read_takes(session: Session, vault: Vault, voice: Voice) -> list[Take]:
+    """Oldest first."""
+    owned = select(StoredReference).filter_by(voice_id=voice.id, user_id=voice.user_id)
+    return [read_take(vault, row) for row in session.scalars(owned.order_by(StoredReference.id))]
+
+
+def write_takes(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take]) -> None:
+    """Make these the voice's references: add the new ones, and drop any that are not among them."""
+    kept = [take.id for take in takes if take.id is not None]
+    session.execute(
+        delete(StoredReference).where(StoredReference.voice_id == voice.id, StoredReference.id.not_in(kept))
+    )
+    owner = voice.user_id
+    session.add_all(
+        StoredReference(
+            voice_id=voice.id,
+            user_id=owner,
+            words=" ".join(take.reference.words),
+            call=take.reference.call,
+            source=take.source,
+            recorded_at=clock.now(),
+            fingerprint=vault.seal(
+                session, StoredReference.fingerprint, owner, fingerprint(take.reference.samples).to_bytes()
+            ),
+            audio=vault.seal(session, StoredReference.audio, owner, to_pcm(take.reference.samples)),
+        )
+        for take in takes
+        if take.id is None
+    )
+
+
+def read_model(session: Session, vault: Vault, voice: Voice) -> bytes:
+    sealed = session.scalar(select(VoiceModel.model).filter_by(voice_id=voice.id))
+    return vault.open(VoiceModel.model, voice.user_id, sealed or b"")
+
+
+def write_model(session: Session, vault: Vault, voice: Voice, stamp: str, model: bytes) -> None:
+    voice.stamp = stamp
+    sealed = vault.seal(session, VoiceModel.model, voice.user_id, model)
+    session.execute(delete(VoiceModel).filter_by(voice_id=voice.id))
+    session.execute(insert(VoiceModel).values(voice_id=voice.id, user_id=voice.user_id, model=sealed))
+
+
+def replace_voice(session: Session, user_id: int, vocabulary: str) -> Voice:
+    session.execute(delete(Voice).filter_by(user_id=user_id, vocabulary=vocabulary))
+    voice = Voice(user_id=user_id, vocabulary=vocabulary, stamp="", enrolled_at=clock.now())
+    session.add(voice)
+    session.flush()
+    return voice
+
+
+def heard_before(session: Session, vault: Vault, user_id: int) -> list[Fingerprint]:
+    """Of all the user's references, in any vocabulary, and of their latest answers."""
+    return [
+        Fingerprint.from_bytes(vault.open(table.fingerprint, user_id, sealed))
+        for table in (StoredReference, HeardAnswer)
+        for sealed in session.scalars(select(table.fingerprint).where(table.user_id == user_id))
+    ]
+
+
+def remember(session: Session, vault: Vault, user_id: int, heard: Sequence[Fingerprint], *, proven: bool) -> None:
+    session.add_all(
+        HeardAnswer(
+            user_id=user_id,
+            proven=proven,
+            fingerprint=vault.seal(session, HeardAnswer.fingerprint, user_id, each.to_bytes()),
+        )
+        for each in heard
+    )
+    newest_first = select(HeardAnswer.id).filter_by(user_id=user_id, proven=proven).order_by(HeardAnswer.id.desc())
+    surplus = newest_first.offset(_PROVEN_ANSWERS_KEPT if proven else _OTHER_ANSWERS_KEPT)
+    session.execute(
+        delete(HeardAnswer).where(HeardAnswer.id.in_(surplus)), execution_options={"synchronize_session": False}
+    )

@@ -1,0 +1,103 @@
+"""The script of a verification call."""
+
+from sqlalchemy import select
+
+from ivr.access import pins
+from ivr.access.admission import admit, begin_try, require_open
+from ivr.access.call import Call, Refusal, Script, speech_of
+from ivr.access.identification import Claim, identify
+from ivr.access.learning import learn_later
+from ivr.access.proof import Proof
+from ivr.access.references import Recorded
+from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PIN_DIGITS, Outcome, Problem, Reason, Result, Topic
+from ivr.access.takes import TooManyRetakes, record_takes
+from ivr.scoring.engine import Answer
+from ivr.scoring.verdicts import Verdict
+from ivr.store.tables import StoredReference
+from ivr.vocabulary import TAKES_A_WORD
+
+_STRUGGLING_AFTER_ANSWERS = 3
+
+
+def verify(call: Call, passed: str) -> Script[Outcome]:
+    require_open(call)
+    claim = yield from identify(call, passed)
+    begin_try(call, claim)
+    proof = Proof(call, claim)
+    if not (yield from prove_by_voice(call, proof, pin_instead=call.point.pin_instead)):
+        pin = yield from ask_pin(call)
+        require_pin(call, claim, pin, alone=True)
+        return admit(call, claim, None, Reason.PIN)
+    how = (yield from second_factor(call, claim)) if call.point.pin else Reason.VOICE
+    spoiled = proof.health.failing[0] if proof.lessons and proof.health.failing else None
+    repairs = (yield from _record_anew(call, proof, spoiled)) if spoiled else []
+    outcome = admit(call, claim, proof, how)
+    if call.draft.result is Result.ACCEPTED:
+        learn_later(call, proof, spoiled, repairs)
+    return outcome
+
+
+def prove_by_voice(call: Call, proof: Proof, *, pin_instead: bool) -> Script[bool]:
+    """True once the voice is accepted, and False if the caller turns to their PIN.
+
+    A phrase stays until it has been answered, so silence and bad audio bring no other.
+    """
+    call.brief = proof.expert
+    phrase, problem = proof.next_phrase(), None
+    while not proof.decided:
+        keys = int(call.point.keypad)
+        reply = yield call.ask(
+            Topic.CHALLENGE, phrase=phrase, problem=problem, speech=True, keys=keys, pin_instead=pin_instead
+        )
+        if isinstance(reply, str) and reply == KEY_FOR_PERSON:
+            raise Refusal(Result.UNIDENTIFIED, Reason.ASKED_FOR_PERSON)
+        if isinstance(reply, str) and reply == KEY_FOR_PIN and pin_instead:
+            return False
+        judgement = proof.judge(phrase, speech_of(reply))
+        # Where the caller's own references check the words, a spoiled one would otherwise be asked for to the end.
+        misheard_twice = judgement.verdict is Verdict.WRONG_WORDS and problem is Problem.WRONG_WORDS
+        if judgement.verdict.about_voice or (misheard_twice and not proof.engine.covers(phrase.words)):
+            phrase, problem = proof.next_phrase(), None
+        else:
+            problem = Problem(judgement.flaw or Problem.NOISY)
+        if not proof.decided and (problem or len(proof.judged) >= _STRUGGLING_AFTER_ANSWERS):
+            call.brief = False
+    proof.require()
+    return True
+
+
+def second_factor(call: Call, claim: Claim) -> Script[Reason]:
+    """What the caller has now proven. Without a PIN that is the voice alone, which will not be enough."""
+    if not (claim.user and claim.user.pin):
+        return Reason.VOICE
+    pin = yield from ask_pin(call)
+    require_pin(call, claim, pin)
+    return Reason.VOICE_AND_PIN
+
+
+def ask_pin(call: Call) -> Script[str]:
+    return (yield from call.ask_keys(Topic.PIN, PIN_DIGITS[-1], bool)) or ""
+
+
+def require_pin(call: Call, claim: Claim, pin: str, *, alone: bool = False) -> None:
+    """One guess for each try. The right PIN of a user who may not use it alone fails like a wrong one."""
+    user = claim.user if claim.user and (claim.user.pin_instead or not alone) else None
+    if claim.user:
+        call.draft.true_reason = None
+    if not pins.is_pin_of(call.service.vault, user, pin):
+        raise Refusal(Result.REJECTED, Reason.WRONG_PIN)
+
+
+def _record_anew(call: Call, proof: Proof, word: str) -> Script[list[Answer]]:
+    """The enrolment's own phrases with that word, so that the other words in them lose nothing."""
+    with call.service.database.reading() as session:
+        own = select(StoredReference.words).where(StoredReference.source != Recorded.LEARNT)
+        texts = session.scalars(
+            own.filter_by(voice_id=proof.voice and proof.voice.id).order_by(StoredReference.id)
+        ).all()
+    phrases = [call.vocabulary.phrase(text.split()) for text in texts if word in text.split()][:TAKES_A_WORD]
+    phrases += [call.vocabulary.challenge(include=word) for _ in range(TAKES_A_WORD - len(phrases))]
+    try:
+        return (yield from record_takes(call, proof.engine, Topic.REPAIR, phrases, retakes=1))
+    except TooManyRetakes:
+        return []
