@@ -1,0 +1,148 @@
+"""Whole calls over real SIP and RTP, with the voices of callers.csv and the service in a process of its own.
+
+    python benchmarks/calls.py SPEECH_FOLDER [decisions|repair|load] [--asterisk 16] [--calls N]
+
+decisions  Six voices enrol by telephone. Then 30 calls each by the owners, by impostors and by the owners as experts.
+repair     Each voice is enrolled with somebody else's "seven", and calls until that word is recorded anew.
+load       N verification calls at once.
+
+No caller uses a take twice against the same user. All times are measured at the caller.
+"""
+
+import argparse
+import asyncio
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from ivr.pbx.process import run_loop
+from ivr.sandbox.caller import Caller
+from ivr.sandbox.packages import OLD_SUITE, find_asterisk, unpacked_asterisk
+from ivr.sandbox.site import enrol_without_a_call, temporary_site
+from ivr.sandbox.voices import Voice, recorded_voices
+
+SETTINGS = """
+max_calls = 1000
+
+[enrolment]
+expert_after = 1000
+
+[access_points.default]
+
+[access_points.door]
+identify = "id_word"
+"""
+ROUNDS = 5
+
+
+def twin(voice):
+    """The same takes, none of them used."""
+    return Voice(voice.name, voice.takes, voice.id_word)
+
+
+def report(title, records):
+    results = Counter(f"{record.result}/{record.variables.get('reason')}" for record in records)
+    seconds = [record.seconds for record in records]
+    answers = Counter(sum(names[-1].startswith("words/") for names in record.caller.heard) for record in records)
+    print(f"{title}: {dict(results)}")
+    print(
+        f"    seconds: median {np.median(seconds):.1f}, longest {max(seconds):.1f}; phrases: {dict(sorted(answers.items()))}"
+    )
+    print(f"    {replies(records)}", flush=True)
+
+
+def replies(records):
+    delays = [1000 * delay for record in records for delay in record.caller.reply_seconds] or [np.nan]
+    median, slow, slowest = np.percentile(delays, [50, 95, 100])
+    return f"{len(delays)} replies: median {median:.0f} ms, 95th percentile {slow:.0f} ms, slowest {slowest:.0f} ms"
+
+
+async def staggered(calls, over=2.0):
+    async def after(delay, call):
+        await asyncio.sleep(delay)
+        return await call
+
+    return await asyncio.gather(*(after(over * index / len(calls), call) for index, call in enumerate(calls)))
+
+
+async def decisions(site, voices, _):
+    people = site.service.people
+    numbers = [people.add(voice.name).number for voice in voices]
+    callers = [
+        Caller(site.ear, voice, {"code": people.issue_code(number).digits})
+        for voice, number in zip(voices, numbers, strict=True)
+    ]
+    everything = await staggered([site.call("enrol", caller, "door") for caller in callers], over=10)
+    report("enrolment", everything)
+
+    async def rounds(title, point, caller):
+        records = []
+        for turn in range(ROUNDS):
+            site.service.reset_limits()
+            records += await staggered([site.call("verify", caller(turn, user), point) for user in range(len(voices))])
+        report(title, records)
+        everything.extend(records)
+
+    def owner(_, user):
+        return Caller(site.ear, voices[user], {"number": numbers[user]})
+
+    def impostor(turn, user):
+        return Caller(site.ear, twin(voices[(user + 1 + turn) % len(voices)]), {"number": numbers[user]})
+
+    await rounds("impostors, by keypad", "default", impostor)
+    await rounds("owners, by keypad", "default", owner)
+    for number in numbers:
+        people.update(number, expert=True)
+    await rounds("experts, by ID word", "door", owner)
+    print(f"all calls: {replies(everything)}")
+    print("most takes of a word used, of 16:", max(max(voice.used.values()) for voice in voices))
+
+
+async def repair(site, voices, _):
+    async def calls_until_repaired(voice, other):
+        number = site.service.people.add(voice.name).number
+        spoiled = Voice(voice.name, voice.takes | {"seven": other.takes["seven"]}, voice.id_word)
+        await asyncio.to_thread(enrol_without_a_call, site.service, number, spoiled)
+        voice.used, results = spoiled.used, []
+        for count in range(1, 11):
+            site.service.people.unlock(number)
+            record = await site.call("verify", Caller(site.ear, voice, {"number": number}))
+            results.append(record.result)
+            if repairs := [names for names in record.caller.heard if "repair" in names]:
+                return f"recorded anew in call {count} ({' '.join(repairs[0][1:])}); {dict(Counter(results))}"
+        return f"not recorded anew in ten calls; {dict(Counter(results))}"
+
+    others = [*voices[1:], voices[0]]
+    for voice, story in zip(voices, await asyncio.gather(*map(calls_until_repaired, voices, others)), strict=True):
+        print(f"{voice.name}: {story}")
+
+
+async def load(site, voices, calls):
+    callers = []
+    for index in range(calls):
+        voice, number = twin(voices[index % len(voices)]), site.service.people.add(f"User {index}").number
+        enrol_without_a_call(site.service, number, voice)
+        callers.append(Caller(site.ear, voice, {"number": number}))
+    report(f"{calls} calls at once", await staggered([site.call("verify", caller) for caller in callers], over=5))
+    status = Path(f"/proc/{site.process.pid}/status").read_text()
+    print("    the service's peak memory:", status.split("VmHWM:")[1].split("\n")[0].strip())
+
+
+async def main():
+    parts = {part.__name__: part for part in (decisions, repair, load)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("part", choices=parts, nargs="?", default="decisions")
+    parser.add_argument("--asterisk", type=int, choices=(16, 22), default=22)
+    parser.add_argument("--calls", type=int, default=100)
+    arguments = parser.parse_args()
+    installation = unpacked_asterisk(OLD_SUITE) if arguments.asterisk == 16 else find_asterisk()
+    voices = recorded_voices(arguments.speech / "callers.csv")
+    async with temporary_site(SETTINGS, installation, own_process=True) as site:
+        print(f"Asterisk {installation.version}", flush=True)
+        await parts[arguments.part](site, voices, arguments.calls)
+
+
+if __name__ == "__main__":
+    run_loop(main())

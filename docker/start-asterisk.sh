@@ -1,0 +1,64 @@
+#!/bin/sh
+# One softphone account, 1001, in front of the example dialplan.
+set -eu
+cd /etc/asterisk
+sed -i 's|agi://127.0.0.1:|agi://172.28.77.2:|' voicelatch.conf
+
+cat > extensions.conf <<END
+#include voicelatch.conf
+#include example.conf
+
+[voicelatch-next]
+exten => _[erv].,1,Hangup()
+END
+
+cat > rtp.conf <<END
+[general]
+rtpstart = 10000
+rtpend = 10039
+END
+
+cat > manager.conf <<END
+[general]
+enabled = yes
+bindaddr = 172.28.77.3
+
+[voicelatch]
+secret = $AMI_SECRET
+deny = 0.0.0.0/0
+permit = 172.28.77.2/32
+read = call
+write = originate,user,reporting
+END
+
+cat > pjsip.conf <<END
+[udp]
+type = transport
+protocol = udp
+bind = 0.0.0.0:5070
+local_net = 172.28.77.3/32
+external_signaling_address = $SIP_ADDRESS
+external_media_address = $SIP_ADDRESS
+
+[1001]
+type = endpoint
+context = voicelatch-example
+allow = !all,alaw,ulaw
+auth = 1001
+aors = 1001
+direct_media = no
+rewrite_contact = yes
+rtp_symmetric = yes
+
+[1001]
+type = auth
+username = 1001
+password = $SIP_PASSWORD
+
+[1001]
+type = aor
+max_contacts = 1
+remove_existing = yes
+END
+
+exec asterisk -f -U asterisk -G asterisk

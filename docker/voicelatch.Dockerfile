@@ -1,0 +1,8 @@
+FROM python:3.13-slim
+COPY . /usr/src/voicelatch
+RUN pip install --no-cache-dir "/usr/src/voicelatch[postgres]" \
+    && useradd --system --home-dir /var/lib/voicelatch voicelatch \
+    && install -d -m 700 -o voicelatch /var/lib/voicelatch
+USER voicelatch
+ENV VOICELATCH_DATA=/var/lib/voicelatch
+CMD ["sh", "/usr/src/voicelatch/docker/start-voicelatch.sh"]

@@ -1,0 +1,73 @@
+"""The commands that concern an existing PBX: `setup`, `doctor` and `user call`."""
+
+from typing import Annotated
+
+import typer
+
+from ivr.cli.options import DEFAULT_DATA, Data
+from ivr.errors import InputError
+
+_RING_CODE_MINUTES = 5
+
+
+def setup(
+    data: Data = DEFAULT_DATA,
+    asterisk: Annotated[
+        str, typer.Option(metavar="VERSION", help="The PBX's version, as `asterisk -V` prints it.")
+    ] = "22.4",
+    pbx: Annotated[str, typer.Option(metavar="ADDRESS", help="The PBX's IP address.")] = "127.0.0.1",
+    here: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="This machine's IP address, if not the one on the way there.")
+    ] = None,
+) -> None:
+    """Print all that an existing Asterisk or FreePBX needs. Nothing is changed."""
+    from ivr.pbx.setup import instructions
+    from ivr.settings import load_settings
+
+    typer.echo(instructions(load_settings(data), data, asterisk, pbx, here))
+
+
+def doctor(data: Data = DEFAULT_DATA) -> None:
+    """Check the settings, database, models, prompts, ports and PBX, and say how to mend what is wrong."""
+    import asyncio
+
+    from ivr.pbx.doctor import Health, examine
+    from ivr.sandbox.exchange import sandbox_ami
+
+    colours = {Health.WELL: "green", Health.NOTE: "yellow", Health.ILL: "red"}
+    findings = asyncio.run(examine(data, sandbox_ami(data)))
+    for finding in findings:
+        typer.echo(f"{typer.style(f'{finding.health:4}', colours[finding.health])}  {finding.subject:9} {finding.text}")
+    raise typer.Exit(any(finding.health is Health.ILL for finding in findings))
+
+
+def call(
+    user: Annotated[str, typer.Argument(metavar="NAME", help="A user's name or number.")],
+    phone: Annotated[str, typer.Argument(help="The extension or telephone number to ring.")],
+    access_point: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose language and vocabulary to use. Default: the first.")
+    ] = None,
+    top_up: Annotated[bool, typer.Option("--top-up", help="Add this handset to an existing enrolment.")] = False,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Ring a user, through AMI, and enrol them."""
+    import asyncio
+
+    from ivr.access.records import Records
+    from ivr.pbx.ami import ring
+    from ivr.sandbox.exchange import sandbox_ami
+
+    with Records.open(data) as service:
+        points = service.settings.access_points
+        point = (access_point or next(iter(points))).lower()
+        if point not in points:
+            raise InputError(f'There is no access point "{point}". The settings have: {", ".join(points)}.')
+        if not (ami := service.settings.ami or sandbox_ami(data)):
+            raise InputError("Ringing a user needs the [ami] settings. `voicelatch setup` prints them.")
+        person = service.people.find(user)
+        code = service.people.issue_code(
+            person.number, points[point].vocabulary, top_up=top_up, minutes=_RING_CODE_MINUTES, actor="cli"
+        )
+    typer.echo(f"Ringing {phone} for {person.name}.")
+    asyncio.run(ring(ami, phone, "enrol", point, code.digits))
+    typer.echo("Answered. `voicelatch log` shows how the enrolment ends.")

@@ -1,0 +1,119 @@
+"""`voicelatch serve` and `voicelatch run`: the service, alone or with a private Asterisk."""
+
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ivr.cli.options import DEFAULT_DATA, Data
+from ivr.errors import InputError
+
+if TYPE_CHECKING:
+    from ivr.access.service import Service
+    from ivr.pbx.node import Node
+    from ivr.sandbox.exchange import Exchange
+    from ivr.settings import Ami
+
+_FIRST_USER = "First user"
+
+
+def serve(data: Data = DEFAULT_DATA) -> None:
+    """Take calls from an existing PBX. `voicelatch setup` prints what that PBX needs."""
+    from ivr.access.service import Service
+    from ivr.pbx.process import until_stopped
+
+    async def main(service: Service) -> None:
+        async with _serving(service) as node:
+            typer.echo(f"Ready for calls: FastAGI on {node.agi_address}, audio on {node.audio_address}.")
+            await until_stopped(node)
+
+    with Service.open(data, create=True) as service:
+        _run(main(service))
+
+
+def run(
+    data: Data = DEFAULT_DATA,
+    sip: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where softphones connect.")] = "127.0.0.1:5070",
+) -> None:
+    """Try it out: the service with a private Asterisk, ready for a softphone."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from ivr.access.service import Service
+    from ivr.pbx.process import until_stopped
+    from ivr.sandbox.exchange import Secrets, exchange
+    from ivr.sandbox.packages import find_asterisk
+    from ivr.settings import HostPort
+
+    try:
+        address = TypeAdapter(HostPort).validate_python(sip)
+    except ValidationError:
+        raise InputError(f'--sip must be a host and a port, such as 127.0.0.1:5070, not "{sip}".') from None
+
+    async def main(service: Service) -> None:
+        points = list(service.settings.access_points)
+        async with (
+            exchange(installation, keys, service.settings.pbx.agi, points, address) as pbx,
+            _serving(service, keys.ami) as node,
+        ):
+            typer.echo(await node.work(_welcome, service, pbx))
+            await until_stopped(node, pbx.asterisk.watch())
+
+    with Service.open(data, create=True) as service:
+        installation = find_asterisk()
+        keys = Secrets.load(data) or Secrets.new()
+        keys.save(data)
+        _run(main(service))
+
+
+def _run(main: Coroutine[Any, Any, None]) -> None:
+    import logging
+
+    from ivr.pbx.process import run_loop
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True)
+    logging.getLogger("ivr").setLevel(logging.INFO)
+    run_loop(main)
+
+
+@asynccontextmanager
+async def _serving(service: "Service", ami: "Ami | None" = None) -> AsyncIterator["Node"]:
+    from ivr.pbx.node import Node
+
+    node = Node(service, ami)
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(node.running())
+        yield node
+
+
+def _welcome(service: "Service", pbx: "Exchange") -> str:
+    account, first_point = pbx.account(), pbx.access_points[0]
+    lines = [
+        f"Voicelatch is running on Asterisk {pbx.asterisk.installation.version}, with its data in {service.data}.",
+        "",
+        "Softphone account",
+        f"  server     {account.server} (UDP)",
+        f"  user       {account.user}",
+        f"  password   {account.password}",
+        "",
+        "Extensions",
+    ]
+    for point in pbx.access_points:
+        numbers = "   ".join(f"{pbx.extension(action, point)} {action}" for action in ("enrol", "verify", "admin"))
+        lines.append(f"  {numbers}   ({point})")
+    lines.append("")
+    if newcomer := _newcomer(service):
+        code = service.people.issue_code(newcomer, actor="run")
+        lines += [
+            f"Dial {pbx.extension('enrol', first_point)} and key the enrolment code {code.digits}.",
+            f"Then dial {pbx.extension('verify', first_point)}. Your user number is {newcomer}.",
+        ]
+    return "\n".join([*lines, "`voicelatch user add NAME` gives a code to somebody else. Ctrl-C stops everything."])
+
+
+def _newcomer(service: "Service") -> str | None:
+    """The number of the first user, made if there are no users, for as long as they have not enrolled."""
+    if not service.people.count():
+        return service.people.add(_FIRST_USER, actor="run").number
+    waiting = [person for person in service.people.search(_FIRST_USER, limit=1) if person.status == "not enrolled"]
+    return waiting[0].number if waiting and waiting[0].name == _FIRST_USER else None

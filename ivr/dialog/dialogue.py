@@ -1,0 +1,97 @@
+"""Puts the service's questions to a caller, in enrolment, verification and administration alike."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol, TypeVar
+
+from ivr.access.steps import Ask, Conversation, Outcome, Problem, Reason, Result, Topic
+from ivr.audio import Samples
+from ivr.dialog.line import Line, Listening, Prompt
+from ivr.dialog.prompts import PromptBook
+from ivr.vocabulary import Phrase
+
+Value = TypeVar("Value")
+
+# An ID word has no known end, so only a pause can end it, and it is said in one breath.
+_ID_WORD = Listening(pause=0.2, longest=3.0)
+_PAUSE_BETWEEN_WORDS = 1.5
+_PAUSE_AFTER_ONE_WORD = 0.22
+_SECONDS_A_WORD = 2.0
+
+_FAREWELLS = {
+    Reason.ASKED_FOR_PERSON: "asked_for_person",
+    Reason.NO_CONSENT: "no_consent",
+    Reason.PILOT: "pilot",
+}
+
+
+class Work(Protocol):
+    """Runs a blocking function away from the loop that paces the audio."""
+
+    def __call__(self, function: Callable[..., Value], /, *arguments: object) -> Awaitable[Value]: ...
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    line: Line
+    conversation: Conversation
+    prompts: PromptBook
+    work: Work
+
+    async def run(self) -> Outcome:
+        """Raises HangUp if the caller leaves, also during the last prompt."""
+        step = await self.work(self.conversation.start)
+        while isinstance(step, Ask):
+            reply = await self.line.ask(self._question(step), keys=step.keys, speech=self._listening(step))
+            step = await self.work(self.conversation.reply, reply)
+        if step.result is not Result.HANGUP:
+            farewell = _FAREWELLS.get(step.reason, step.result.value)
+            await self.line.say(self.prompts.compose(step.language, [farewell], brief=step.brief))
+        return step
+
+    def _question(self, ask: Ask) -> Prompt:
+        sentences, cue = wording(ask)
+        return self.prompts.compose(ask.language, sentences, cue, brief=ask.brief)
+
+    def _listening(self, ask: Ask) -> Listening | None:
+        return listening_for(ask.phrase, partial(self.work, self.conversation.heard_all)) if ask.speech else None
+
+
+def listening_for(phrase: Phrase | None, complete: Callable[[Samples], Awaitable[bool]]) -> Listening:
+    if phrase is None:
+        return _ID_WORD
+    words = len(phrase.words)
+    return Listening(
+        _PAUSE_BETWEEN_WORDS if words > 1 else _PAUSE_AFTER_ONE_WORD, _SECONDS_A_WORD * (words + 1), complete
+    )
+
+
+def wording(ask: Ask) -> tuple[list[str], str | Phrase | None]:
+    """The sentences of a question, and its cue: the part that the caller must hear before an answer counts."""
+    sentences = [ask.problem.value] if ask.problem else []
+    match ask.topic:
+        case Topic.ID_WORD if ask.problem:
+            ways_out = ["or_number", "person_by_key"] if ask.keys else ["person_by_silence"]
+            return [*sentences, "id_word_again", *ways_out], None
+        case Topic.NUMBER if ask.problem:
+            return [*sentences, "number", "person_by_key"], None
+        case Topic.CHALLENGE:
+            if ask.pin_instead and (ask.problem or (ask.first and not ask.brief)):
+                sentences.append("pin_instead")
+            if ask.problem or (ask.first and not ask.brief):
+                sentences.append("challenge")
+            return sentences, ask.phrase
+        case Topic.TAKE | Topic.REPAIR:
+            if ask.problem or ask.first:
+                sentences.append("challenge" if ask.problem else ask.topic.value)
+            return sentences, ask.phrase
+        case Topic.CONSENT:
+            if ask.first:
+                sentences += ["consent", "consent_keeps_audio"] if ask.keeps_audio else ["consent"]
+            return sentences, "consent_keys"
+        case Topic.NEW_ID_WORD:
+            choosing = ask.first or ask.problem is Problem.CONFUSABLE
+            return sentences, "new_id_word" if choosing else "new_id_word_again"
+        case _:
+            return [*sentences, ask.topic.value], None

@@ -1,0 +1,187 @@
+"""`Line`: all that a dialogue knows of telephony."""
+
+import asyncio
+import contextlib
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ivr.access.steps import Reply
+from ivr.audio import RATE, Samples
+from ivr.audio.endpoint import FRAME_SECONDS, Speech, Turn
+
+SILENCE: Samples = np.zeros(0, np.float32)
+KEYS = "0123456789*#"
+
+WAIT_FOR_SPEECH = 4.0
+WAIT_FOR_FIRST_KEY = 6.0
+WAIT_FOR_NEXT_KEY = 4.0
+SHORTEST_PAUSE = 0.14
+"""Longer than the silence inside "six" or "acht"."""
+
+_LOOK_EVERY = 0.1
+_BARGE_IN_FRAMES = 10
+_REACTION = 0.15  # nobody repeats a word sooner than this after it begins
+_TIME_TO_BEGIN = 1.5
+_JITTER = 0.1  # a longer gap between packets is the phone's silence suppression
+_PLAY_OUT = 0.08
+
+
+class HangUp(Exception):
+    """The caller has gone."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    samples: Samples
+    cue: int | None = None
+    """The sample at which the question proper begins. Earlier input is ignored, and speech never stops such a prompt,
+    since the caller has to hear all of it. A prompt without a cue stops as soon as the caller answers."""
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / RATE
+
+
+@dataclass(frozen=True)
+class Listening:
+    """When a spoken answer is over."""
+
+    pause: float
+    """The silence that ends it in any case."""
+    longest: float
+    complete: Callable[[Samples], Awaitable[bool]] | None = None
+    """Asked once in each shorter pause whether there is nothing more to wait for."""
+
+
+class Line(ABC):
+    """A caller's connection. A transport implements `play`, and calls `hear`, `press` and `hang_up` on the loop."""
+
+    def __init__(self) -> None:
+        self._now = asyncio.get_running_loop().time
+        self._keys: deque[str] = deque(maxlen=64)
+        self._stirred = asyncio.Event()
+        self._gone = False
+        self._turn: Turn | None = None
+        self._turn_began = self._last_packet = self._now()
+
+    @abstractmethod
+    def play(self, samples: Samples) -> None:
+        """Start playing these samples at once, in place of whatever is playing. No samples mean silence."""
+
+    def hear(self, samples: Samples) -> None:
+        if self._turn:
+            self._allow_for_silence(self._turn)
+            self._turn.add(samples)
+        self._last_packet = self._now()
+
+    def press(self, key: str) -> None:
+        if len(key) == 1 and key in KEYS:
+            self._keys.append(key)
+            self._stirred.set()
+
+    def hang_up(self) -> None:
+        self._gone = True
+        self._stirred.set()
+
+    async def say(self, prompt: Prompt) -> None:
+        """Play a prompt to its end."""
+        self.play(prompt.samples)
+        end = self._now() + prompt.seconds + _PLAY_OUT
+        while self._now() < end:
+            await self._rest(end - self._now())
+
+    async def ask(self, prompt: Prompt, *, keys: int = 0, speech: Listening | None = None) -> Reply:
+        """Play a prompt, and return up to `keys` keys or a spoken answer. Either is empty if the caller gave none."""
+        self.play(prompt.samples)
+        began = self._now()
+        keys_from = began + (prompt.cue or 0) / RATE
+        if speech:
+            answer = await self._listen(prompt, speech, keys_from if keys else None)
+            if answer is not None:
+                return answer
+        else:
+            while not self._has_key(keys_from):
+                if (left := began + prompt.seconds + WAIT_FOR_FIRST_KEY - self._now()) <= 0:
+                    return ""
+                await self._rest(left)
+        self.play(SILENCE)
+        return await self._collect_keys(keys)
+
+    async def _listen(self, prompt: Prompt, listening: Listening, keys_from: float | None) -> Samples | None:
+        """The answer, or None if the caller turns to the keypad."""
+        turn = self._turn = Turn(prompt.samples, 0 if prompt.cue is None else prompt.cue + round(_REACTION * RATE))
+        self._turn_began = self._now()
+        prompt_end = self._turn_began + prompt.seconds
+        asked_at, complete = -1, False
+        try:
+            while not self._has_key(keys_from):
+                self._allow_for_silence(turn)
+                speech, rest = turn.speech(), _LOOK_EVERY
+                waited = self._now() - prompt_end
+                if speech is None:
+                    if waited > WAIT_FOR_SPEECH:
+                        return SILENCE
+                elif waited < 0:
+                    if prompt.cue is None and speech.voiced >= _BARGE_IN_FRAMES:
+                        self.play(SILENCE)
+                        turn.cut_prompt()
+                        prompt_end = self._now()
+                else:
+                    pause = (turn.frames - speech.end) * FRAME_SECONDS
+                    if (complete and asked_at == speech.end) or _is_over(listening, speech, pause, waited):
+                        return turn.answer(speech)
+                    if listening.complete and asked_at != speech.end and pause >= SHORTEST_PAUSE:
+                        asked_at, complete = speech.end, await listening.complete(turn.answer(speech))
+                        continue
+                    next_look = SHORTEST_PAUSE if listening.complete and asked_at != speech.end else listening.pause
+                    rest = min(SHORTEST_PAUSE, max(next_look - pause, FRAME_SECONDS / 2))
+                await self._rest(rest)
+            return None
+        finally:
+            self._turn = None
+
+    async def _collect_keys(self, most: int) -> str:
+        """Hash ends an entry early, and star stands alone."""
+        entry = ""
+        deadline = self._now() + WAIT_FOR_NEXT_KEY
+        while len(entry) < most and entry != "*" and self._now() < deadline:
+            if not self._keys:
+                await self._rest(deadline - self._now())
+            elif (key := self._keys.popleft()) == "#":
+                break
+            else:
+                entry += key
+                deadline = self._now() + WAIT_FOR_NEXT_KEY
+        return entry
+
+    def _has_key(self, wanted_from: float | None) -> bool:
+        if wanted_from is None or self._now() < wanted_from:
+            self._keys.clear()
+        while self._keys and self._keys[0] == "#":  # left over from an entry that was complete without it
+            self._keys.popleft()
+        return bool(self._keys)
+
+    def _allow_for_silence(self, turn: Turn) -> None:
+        if self._now() - self._last_packet > _JITTER:
+            turn.skip_to(int((self._now() - self._turn_began) / FRAME_SECONDS))
+
+    async def _rest(self, seconds: float) -> None:
+        """Wait this long, or until a key or a hang-up."""
+        if not self._gone:
+            self._stirred.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._stirred.wait()
+        if self._gone:
+            raise HangUp
+
+
+def _is_over(listening: Listening, speech: Speech, pause: float, waited: float) -> bool:
+    # A sound that ended during the prompt may have been a cough, so the caller still gets the time to begin.
+    paused = pause >= listening.pause and (pause <= waited + _JITTER or waited >= _TIME_TO_BEGIN)
+    too_long = min((speech.end - speech.start) * FRAME_SECONDS, waited) > listening.longest
+    return paused or too_long or waited > WAIT_FOR_SPEECH + listening.longest

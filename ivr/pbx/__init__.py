@@ -1,0 +1,1 @@
+"""What Asterisk speaks: FastAGI, AudioSocket, the EAGI relay and AMI."""

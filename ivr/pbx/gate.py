@@ -1,0 +1,62 @@
+"""Who may connect to the AGI and audio ports, neither of which has any authentication of its own."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Sequence
+from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
+
+from ivr.settings import Address
+
+log = logging.getLogger(__name__)
+
+MOST_UNGREETED = 256
+_MOST_REMEMBERED = 100
+
+
+class Gate:
+    """Admits listed addresses, and bounds the connections that have not yet said which call they are."""
+
+    def __init__(self, allowed: Sequence[IPv4Network | IPv6Network]) -> None:
+        self._allowed = allowed
+        self._ungreeted: dict[asyncio.WriteTransport, None] = {}
+        self._refused: set[str] = set()
+
+    def admit(self, transport: asyncio.WriteTransport) -> bool:
+        peer = transport.get_extra_info("peername")
+        if not peer:
+            return False
+        if not self.allows(peer[0]):
+            if peer[0] not in self._refused and len(self._refused) < _MOST_REMEMBERED:
+                self._refused.add(peer[0])
+                log.warning("Refused a connection from %s. If that is your PBX, add it to pbx.allow.", peer[0])
+            return False
+        if len(self._ungreeted) >= MOST_UNGREETED:
+            # A real call greets at once, so dropping the oldest keeps idle connections from crowding it out.
+            oldest = next(iter(self._ungreeted))
+            self.release(oldest)
+            oldest.abort()
+        self._ungreeted[transport] = None
+        return True
+
+    def release(self, transport: asyncio.WriteTransport) -> None:
+        """The connection has greeted, or has gone."""
+        self._ungreeted.pop(transport, None)
+
+    def allows(self, host: str) -> bool:
+        address = ip_address(host)
+        if isinstance(address, IPv6Address) and address.ipv4_mapped:
+            address = address.ipv4_mapped
+        return any(address in network for network in self._allowed)
+
+    def close(self) -> None:
+        for transport in list(self._ungreeted):
+            transport.abort()
+
+
+def reachable(address: Address) -> Address:
+    """Where this machine reaches something that listens at this address."""
+    with contextlib.suppress(ValueError):
+        if (host := ip_address(address.host)).is_unspecified:
+            return Address("127.0.0.1" if host.version == 4 else "::1", address.port)
+    return address

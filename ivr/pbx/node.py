@@ -1,0 +1,189 @@
+"""A node: one process, with one loop that paces all audio and a bounded pool for everything that blocks."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from ipaddress import ip_address
+
+from ivr.access.service import Service
+from ivr.access.steps import Conversation, Kind, Origin, Outcome, Result
+from ivr.dialog.dialogue import Dialogue, Value
+from ivr.dialog.line import HangUp, Line
+from ivr.dialog.prompts import PromptBook
+from ivr.errors import InputError
+from ivr.pbx.agi import LONGEST_LINE, AgiError, Channel, Request
+from ivr.pbx.ami import Announcer
+from ivr.pbx.call import Call
+from ivr.pbx.gate import Gate
+from ivr.pbx.lines import Switchboard
+from ivr.settings import DEFAULT_ACCESS_POINT, Address, Ami
+
+log = logging.getLogger(__name__)
+
+LONGEST_CALL_SECONDS = 600
+_HOUSEKEEPING_SECONDS = 60
+_BACKLOG = 512
+_KINDS = {"verify": Kind.VERIFICATION, "enrol": Kind.ENROLMENT, "admin": Kind.ADMINISTRATION}
+
+
+@dataclass(frozen=True, eq=False)
+class LiveCall:
+    kind: Kind
+    access_point: str
+    origin: Origin
+    began: float = field(default_factory=time.time)
+
+
+class Node:
+    agi_address: Address
+    audio_address: Address
+
+    def __init__(self, service: Service, ami: Ami | None = None) -> None:
+        """`ami` stands in for the settings' own, for a private Asterisk."""
+        self.service = service
+        self.ami = ami or service.settings.ami
+        self.prompts = PromptBook.load(service.data)
+        self.prompts.require(service.settings, service.vocabularies)
+        self.calls: set[LiveCall] = set()
+        self.announcer = Announcer(self.ami) if self.ami else None
+        self._settings = service.settings.pbx
+        # Threads beyond the cores only contend with the loop for the interpreter. Two more cover database waits.
+        self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 6) + 2, "voicelatch")
+        self._gate = Gate(self._settings.allow)
+        self._switchboard = Switchboard(self._gate)
+        self._handlers: set[asyncio.Task[None]] = set()
+
+    def work(self, function: Callable[..., Value], /, *arguments: object) -> Awaitable[Value]:
+        return asyncio.get_running_loop().run_in_executor(self._pool, function, *arguments)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Take calls. Leaving ends those in progress with `error`; `drain` first to let them finish."""
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(asyncio.to_thread, self._pool.shutdown)
+            await self.work(self.service.warm_up)
+            if self.announcer:
+                await stack.enter_async_context(self.announcer.running(self.service.events))
+            chores = [asyncio.create_task(self._switchboard.pace()), asyncio.create_task(self._keep_house())]
+            stack.push_async_callback(_cancel, chores)
+
+            serve_audio = partial(asyncio.get_running_loop().create_server, self._switchboard.connection)
+            audio, self.audio_address = await _listen(serve_audio, self._settings.audio, "pbx.audio")
+            stack.callback(audio.close)
+            serve_agi = partial(asyncio.start_server, self._accept, limit=LONGEST_LINE)
+            self._agi, self.agi_address = await _listen(serve_agi, self._settings.agi, "pbx.agi")
+            try:
+                yield
+            finally:
+                self._agi.close()
+                self._gate.close()
+                await _cancel(list(self._handlers))
+
+    async def drain(self) -> None:
+        """Take no more calls from the PBX, and wait for those in progress."""
+        self._agi.close()
+        if self._handlers:
+            await asyncio.wait(self._handlers)
+
+    async def converse(self, call: LiveCall, conversation: Conversation, line: Line) -> Outcome:
+        """Run a conversation on a line that does not come from the PBX."""
+        return await self._conduct(call, conversation, lambda dialogue: dialogue(line))
+
+    async def _conduct(
+        self,
+        call: LiveCall,
+        conversation: Conversation,
+        connect: Callable[[Callable[[Line], Awaitable[object]]], Awaitable[object]],
+    ) -> Outcome:
+        if len(self.calls) >= self._settings.max_calls:
+            return await self.work(conversation.refuse)
+        self.calls.add(call)
+        unfinished = Result.ERROR
+        try:
+            async with asyncio.timeout(LONGEST_CALL_SECONDS):
+                await connect(lambda line: Dialogue(line, conversation, self.prompts, self.work).run())
+        except HangUp:
+            unfinished = Result.HANGUP
+        except (AgiError, InputError, TimeoutError) as error:
+            log.error("The call on %r failed: %s", call.origin.channel, str(error) or "it timed out")
+        except Exception:
+            log.exception("The call on %r failed", call.origin.channel)
+        finally:
+            self.calls.remove(call)
+            outcome = await asyncio.shield(self.work(conversation.close, unfinished))
+        return outcome
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if not self._gate.admit(writer.transport):
+            writer.transport.abort()
+            return
+        handler = asyncio.create_task(self._serve(reader, writer))
+        self._handlers.add(handler)
+        handler.add_done_callback(self._handlers.discard)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        channel = Channel(reader, writer)
+        try:
+            request = await channel.request()
+            self._gate.release(writer.transport)
+            if request.argument(1) not in _KINDS:
+                log.error("The dialplan asked for %r. It must be one of %s.", request.argument(1), ", ".join(_KINDS))
+                return
+            call = Call(channel, request, self._switchboard, self._advertised(writer))
+            await call.hand_back(await self._conduct(*self._conversation(request), call.talk))
+        except (HangUp, AgiError, TimeoutError) as error:
+            log.debug("An AGI connection ended early: %r", error)
+        finally:
+            self._gate.release(writer.transport)
+            writer.transport.abort()
+
+    def _conversation(self, request: Request) -> tuple[LiveCall, Conversation]:
+        kind, passed = _KINDS[request.argument(1)], request.argument(3)
+        point = request.argument(2).lower() or DEFAULT_ACCESS_POINT
+        origin = Origin(request.caller_id, request.get("channel"))
+        match kind:
+            case Kind.VERIFICATION:
+                conversation: Conversation = self.service.verification(point, origin, passed=passed)
+            case Kind.ENROLMENT:
+                conversation = self.service.enrolment(point, origin, code=passed)
+            case Kind.ADMINISTRATION:
+                conversation = self.service.administration(point, origin)
+        return LiveCall(kind, point, origin), conversation
+
+    def _advertised(self, writer: asyncio.StreamWriter) -> Address:
+        if self._settings.advertise:
+            return self._settings.advertise
+        if ip_address(self.audio_address.host).is_unspecified:
+            return Address(writer.get_extra_info("sockname")[0], self.audio_address.port)
+        return self.audio_address
+
+    async def _keep_house(self) -> None:
+        while True:
+            try:
+                await self.work(self.service.keep_house)
+            except Exception:
+                log.exception("Housekeeping failed, and will be tried again")
+            await asyncio.sleep(_HOUSEKEEPING_SECONDS)
+
+
+async def _listen(
+    serve: Callable[..., Awaitable[asyncio.Server]], address: Address, setting: str
+) -> tuple[asyncio.Server, Address]:
+    try:
+        server = await serve(*address, backlog=_BACKLOG)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        raise InputError(f"{setting}: cannot listen on {address}: {cause}. Is Voicelatch running already?") from error
+    return server, Address(*server.sockets[0].getsockname()[:2])
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

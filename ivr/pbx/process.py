@@ -1,0 +1,58 @@
+"""A node as a process: its loop, and how it stops."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from ivr.pbx.node import Node
+
+log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+
+GRACE_SECONDS = 120
+"""Enough for an enrolment that has just begun."""
+
+# The loop gives up the interpreter at every packet. At the usual 5 ms, a busy pool would make all calls stutter.
+_SWITCH_SECONDS = 0.0002
+_MOST_FILES = 65536
+
+
+def run_loop(main: Coroutine[Any, Any, Value]) -> Value:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))
+    gc.freeze()  # the libraries' objects live for ever, and a full collection over them is an audible gap
+    with threadpool_limits(1):
+        return asyncio.run(main)
+
+
+async def until_stopped(node: Node, *watches: Coroutine[Any, Any, None]) -> None:
+    """Serve until Ctrl-C, until SIGTERM and the end of the calls in progress, or until a watch raises."""
+    loop = asyncio.get_running_loop()
+    signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP:  # as under nohup
+            loop.add_signal_handler(number, signals.put_nowait, number)
+
+    if await _first(signals.get(), *watches) is signal.SIGTERM:
+        if node.calls:
+            log.info("Stopping once %d calls have finished. Another signal stops at once.", len(node.calls))
+        await _first(node.drain(), signals.get(), asyncio.sleep(GRACE_SECONDS))
+
+
+async def _first(*coroutines: Coroutine[Any, Any, object]) -> object:
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,138 @@
+"""A whole throw-away site: a data folder, a node, a private Asterisk and telephones."""
+
+import asyncio
+import contextlib
+import signal
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ivr.access.service import Service
+from ivr.audio import Samples
+from ivr.dialog.prompts import PromptBook
+from ivr.errors import InputError
+from ivr.pbx.node import Node
+from ivr.sandbox.asterisk import free_address
+from ivr.sandbox.caller import Caller, spoken
+from ivr.sandbox.ear import Ear
+from ivr.sandbox.exchange import Exchange, Secrets, exchange
+from ivr.sandbox.packages import Installation, find_asterisk
+from ivr.sandbox.rtp import ALAW, Codec
+from ivr.sandbox.telephone import CallRecord, Telephone
+from ivr.sandbox.voices import Voice
+from ivr.scoring.voiceprint import Reference
+from ivr.settings import DEFAULT_ACCESS_POINT, SETTINGS_FILE
+from ivr.vocabulary import TAKES_A_WORD
+
+
+class NodeProcess:
+    """`voicelatch serve`, to be started, signalled and killed."""
+
+    def __init__(self, data: Path) -> None:
+        self._data = data
+        self._process: asyncio.subprocess.Process | None = None
+        self.errors = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
+
+    @property
+    def pid(self) -> int | None:
+        return self._process and self._process.pid
+
+    async def start(self) -> None:
+        command = (sys.executable, "-c", "from ivr.cli.main import main; main()", "serve", "--data", str(self._data))
+        self._process = await asyncio.create_subprocess_exec(
+            *command, stdout=asyncio.subprocess.PIPE, stderr=self.errors
+        )
+        while self._process.stdout and (line := await self._process.stdout.readline()):
+            if line.startswith(b"Ready for calls"):
+                return
+        self.errors.seek(0)
+        raise InputError(f"The service did not start: {self.errors.read().decode()[-2000:]}")
+
+    async def stop(self, by: signal.Signals = signal.SIGKILL) -> int | None:
+        """Its exit status."""
+        if self._process and self._process.returncode is None:
+            self._process.send_signal(by)
+            await self._process.communicate()
+        return self._process and self._process.returncode
+
+
+@dataclass(frozen=True)
+class Site:
+    service: Service
+    pbx: Exchange
+    ear: Ear
+    process: NodeProcess
+    """Started only if the node was asked for in a process of its own."""
+
+    async def call(
+        self,
+        action: str,
+        caller: Caller,
+        access_point: str = DEFAULT_ACCESS_POINT,
+        codec: Codec = ALAW,
+        caller_id: str = "",
+    ) -> CallRecord:
+        telephone = Telephone(self.pbx.account(), caller, codec, caller_id=caller_id)
+        return await telephone.dial(self.pbx.extension(action, access_point))
+
+
+@contextlib.asynccontextmanager
+async def temporary_site(
+    settings: str = "",
+    installation: Installation | None = None,
+    *,
+    dialplan: str = "",
+    own_process: bool = False,
+    within: Path | None = None,
+) -> AsyncIterator[Site]:
+    """`settings` is the settings file, less the addresses. `dialplan` is added to the exchange's."""
+    installation, keys = installation or await asyncio.to_thread(find_asterisk), Secrets.new()
+    async with contextlib.AsyncExitStack() as stack:
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="voicelatch-", dir=within)))
+        (data / SETTINGS_FILE).write_text(_addresses(keys) + settings)
+        service = await asyncio.to_thread(Service.open, data, create=True)
+        stack.push_async_callback(asyncio.to_thread, service.close)
+        points = list(service.settings.access_points)
+        pbx = await stack.enter_async_context(
+            exchange(installation, keys, service.settings.pbx.agi, points, more_dialplan=dialplan)
+        )
+        process = NodeProcess(data)
+        stack.enter_context(process.errors)
+        stack.push_async_callback(process.stop)
+        if own_process:
+            await process.start()
+        else:
+            await stack.enter_async_context((await asyncio.to_thread(Node, service)).running())
+        yield Site(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load(data))), process)
+
+
+def enrol_without_a_call(service: Service, number: str, voice: Voice, vocabulary: str = "digits") -> None:
+    rng = np.random.default_rng(0)
+
+    def recorded(takes: list[Samples]) -> Samples:
+        return spoken(takes, rng, margin=0.2)
+
+    script = service.vocabularies[vocabulary].script()
+    references = [Reference(recorded([voice.say(word) for word in phrase.words]), phrase.words) for phrase in script]
+    service.enrol(number, vocabulary, references, [recorded([voice.say_id_word()]) for _ in range(TAKES_A_WORD)])
+
+
+def _addresses(keys: Secrets) -> str:
+    """Ends inside [pbx], so that further settings may begin with its keys."""
+    return f"""
+[web]
+listen = "127.0.0.1:0"
+
+[ami]
+address = "{keys.ami.address}"
+secret = "{keys.ami_secret}"
+dial = "{keys.ami.dial}"
+
+[pbx]
+agi = "{free_address()}"
+audio = "{free_address()}"
+"""

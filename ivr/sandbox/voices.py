@@ -1,0 +1,90 @@
+"""Voices for simulated callers: real recordings where VOICELATCH_SPEECH names the corpora, else synthesised ones."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import soxr
+
+from ivr.audio import RATE, Samples
+from ivr.audio.endpoint import FRAME
+from ivr.dialog.prompts import trimmed
+from ivr.dialog.synthesis import espeak
+from ivr.sandbox.packages import find_espeak
+from ivr.training.manifest import read_manifest
+
+SPEECH_VARIABLE = "VOICELATCH_SPEECH"
+
+_PEAK = 0.35
+_SYNTHESISED_TAKES = 12
+# espeak-ng's variant, its pitch, and a stretch of the spectrum, which stands for the size of the speaker.
+_SPEAKERS = {"tenor": ("m3", 45, 1.0), "soprano": ("f2", 60, 1.06), "bass": ("m1", 25, 0.92), "alto": ("f4", 40, 1.0)}
+_ACCENTS = {"en": "en-us"}
+
+
+class Voice:
+    """Never says a word in the same way twice until its takes run out, since that would be a replay."""
+
+    def __init__(self, name: str, takes: dict[str, list[Samples]], id_word: str) -> None:
+        self.name = name
+        self.takes = takes
+        self.id_word = id_word
+        self.used: Counter[str] = Counter()
+        self._id_words_said = 0
+
+    def say(self, word: str) -> Samples:
+        self.used[word] += 1
+        return self.takes[word][(self.used[word] - 1) % len(self.takes[word])]
+
+    def say_id_word(self) -> Samples:
+        """From the last take backwards, in case the ID word is also in the vocabulary."""
+        self._id_words_said += 1
+        return self.takes[self.id_word][-self._id_words_said % len(self.takes[self.id_word])]
+
+
+def recorded_voices(manifest: Path) -> list[Voice]:
+    """The speakers of a manifest of single words. Each takes another of the words as their ID word."""
+    takes: dict[str, dict[str, list[Samples]]] = defaultdict(lambda: defaultdict(list))
+    for clip in read_manifest(manifest):
+        takes[clip.speaker][clip.words[0]].append(trimmed(clip.samples))
+    voices = []
+    for index, (speaker, words) in enumerate(takes.items()):
+        gain = np.float32(_PEAK / np.median([np.abs(take).max() for word in words.values() for take in word]))
+        levelled = {word: [take * min(gain, 0.9 / np.abs(take).max()) for take in said] for word, said in words.items()}
+        voices.append(Voice(speaker, levelled, list(words)[7 * (index + 1) % len(words)]))
+    return voices
+
+
+def synthesised_voices(words: Iterable[str], language: str, count: int) -> list[Voice]:
+    program, id_words = find_espeak(), ("Alexander", "Monika", "Sebastian", "Julia")
+    return [
+        Voice(name, _synthesise([*words, id_word], language, name, program), id_word)
+        for name, id_word in list(zip(_SPEAKERS, id_words, strict=True))[:count]
+    ]
+
+
+def digit_voices(words: Sequence[str], count: int) -> list[Voice]:
+    """English digits, from the best source that there is."""
+    if folder := os.environ.get(SPEECH_VARIABLE):
+        return recorded_voices(Path(folder, "callers.csv"))[:count]
+    return synthesised_voices(words, "en", count)
+
+
+def _synthesise(words: list[str], language: str, speaker: str, program: tuple[str, ...]) -> dict[str, list[Samples]]:
+    variant, pitch, stretch = _SPEAKERS[speaker]
+    voice = f"{_ACCENTS.get(language, language)}+{variant}"
+    text = '<break time="900ms"/>'.join(f"{word}." for word in words)
+    takes: dict[str, list[Samples]] = {word: [] for word in words}
+    for take in range(_SYNTHESISED_TAKES):
+        # Far enough apart in pitch to be no copies of each other, and in an order that spreads every three.
+        step = take * 5 % _SYNTHESISED_TAKES - _SYNTHESISED_TAKES // 2
+        options = ("-m", "-p", str(pitch + 3 * step), "-s", str(150 + take * 7 % 30))
+        sound = soxr.resample(espeak(text, voice, *options, program=program), RATE * stretch, RATE)
+        sound *= np.float32(_PEAK / np.abs(sound).max())
+        loud = np.flatnonzero(np.abs(sound) > 0.01)
+        pauses = np.flatnonzero(np.diff(loud) > 25 * FRAME)
+        for word, part in zip(words, np.split(sound, (loud[pauses] + loud[pauses + 1]) // 2), strict=True):
+            takes[word].append(trimmed(part))
+    return takes

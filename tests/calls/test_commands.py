@@ -1,0 +1,185 @@
+"""`run`, `setup` and `doctor`, used as their output says to."""
+
+import asyncio
+import contextlib
+import os
+import re
+import secrets
+import shutil
+import signal
+import socket
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from ivr.access.records import Records
+from ivr.access.service import Service
+from ivr.audio import RATE
+from ivr.audio.endpoint import FRAME
+from ivr.dialog.prompts import PromptBook
+from ivr.sandbox.asterisk import CONTEXT, Layout, PrivateAsterisk, free_address
+from ivr.sandbox.caller import Caller
+from ivr.sandbox.ear import Ear
+from ivr.sandbox.exchange import report_to_telephone
+from ivr.sandbox.site import NodeProcess
+from ivr.sandbox.telephone import Account, Telephone
+from ivr.settings import Address
+from tests.calls.stage import VOICELATCH, as_owner, asterisk, command, enrolled, in_turn, scenario, voices
+
+WEB = '[web]\nlisten = "127.0.0.1:0"\n'
+BARESIP_MODULES = Path("/usr/lib/baresip/modules")
+
+
+def children(pid):
+    return [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
+
+
+def configure_baresip(folder, printed, control):
+    server, user, password = (re.search(rf"{key} +(\S+)", printed)[1] for key in ("server", "  user", "password"))
+    soundfile.write(folder / "silence.wav", np.zeros(90 * RATE), RATE, "PCM_16")
+    (folder / "accounts").write_text(f"<sip:{user}@{server}>;auth_pass={password};regint=600;audio_codecs=PCMA\n")
+    modules = "".join(f"module {name}.so\n" for name in ("g711", "aufile", "aubridge", "sndfile"))
+    applications = "".join(f"module_app {name}.so\n" for name in ("account", "menu", "ctrl_tcp"))
+    (folder / "config").write_text(
+        f"sip_listen 127.0.0.1:0\nnet_interface 127.0.0.1\nmodule_path {BARESIP_MODULES}\nctrl_tcp_listen {control}\n"
+        f"audio_source aufile,{folder}/silence.wav\naudio_player aubridge,nil\naudio_alert aubridge,nil\n"
+        f"snd_path {folder}\n{modules}{applications}"
+    )
+
+
+def heard_by_baresip(folder, ear):
+    """From its recording, which it writes as the call goes on."""
+    caller = Caller(ear, voices()[0], improvise=lambda *_: "")
+    for path in folder.glob("*dec.wav"):
+        sound = np.frombuffer(path.read_bytes()[44:], "<i2").astype(np.float32) / 32768
+        for frame in sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME):
+            caller.hear(frame, 0)
+    return caller.heard
+
+
+@scenario()
+async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing():
+    if not shutil.which("baresip"):
+        pytest.skip("needs baresip")
+    async with contextlib.AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        data, control, pipe = folder / "data", free_address(), asyncio.subprocess.PIPE
+        data.mkdir()
+        (data / "voicelatch.toml").write_text(f'{WEB}[pbx]\nagi = "{free_address()}"\naudio = "{free_address()}"\n')
+
+        async def start(*arguments):
+            process = await asyncio.create_subprocess_exec(*map(str, arguments), stdout=pipe, stdin=pipe)
+            stack.push_async_callback(process.communicate)
+            stack.callback(lambda: process.returncode is None and process.kill())
+            return process
+
+        async with in_turn():
+            ear = await asyncio.to_thread(lambda: Ear(PromptBook.load()))
+            run = await start(VOICELATCH, "run", "--data", data, "--sip", free_address(socket.SOCK_DGRAM))
+            printed = (await run.stdout.readuntil(b"Ctrl-C")).decode()
+        extension, code = re.search(r"Dial (\d+) and key the enrolment code (\d+)", printed).groups()
+        configure_baresip(folder, printed, control)
+        baresip = await start("stdbuf", "-oL", "baresip", "-f", folder)
+        await asyncio.wait_for(baresip.stdout.readuntil(b"200 OK"), 20)
+        _, remote = await asyncio.open_connection(*control)
+        stack.callback(remote.close)
+
+        def tell(order, parameters):
+            message = f'{{"command":"{order}","params":"{parameters}"}}'
+            remote.write(f"{len(message)}:{message},".encode())
+
+        async def until_heard(names):
+            async with asyncio.timeout(40):
+                while names not in await asyncio.to_thread(heard_by_baresip, folder, ear):  # noqa: ASYNC110
+                    await asyncio.sleep(1)
+
+        tell("dial", extension)
+        await until_heard(["code"])
+        for key in code:
+            tell("sndcode", key)
+            await asyncio.sleep(0.3)
+        await until_heard(["consent", "consent_keys"])
+        tell("sndcode", "2")
+        await until_heard(["no_consent"])
+
+        async with in_turn():
+            status, report = await command(VOICELATCH, "doctor", "--data", data)
+        assert (status, "FAIL" in report, "all loaded" in report) == (0, False, True), report
+
+        started = children(run.pid)
+        run.send_signal(signal.SIGINT)
+        assert await asyncio.wait_for(run.wait(), 20) == 0
+        assert started and not any(Path(f"/proc/{pid}").exists() for pid in started)
+        with Records.open(data) as records:
+            assert records.log.search()[0].reason == "no_consent"
+
+
+@contextlib.asynccontextmanager
+async def another_host():
+    """A network namespace, the address of this side, and its own. The range is the one reserved for tests."""
+    name, network = f"vl{secrets.token_hex(3)}", f"198.18.{secrets.randbelow(250)}"
+    if not shutil.which("ip") or os.geteuid() or (await command("ip", "netns", "add", name))[0]:
+        pytest.skip("needs root and iproute2, for a network namespace")
+    try:
+        for step in (
+            f"link add {name} type veth peer name eth0 netns {name}",
+            f"address add {network}.1/30 dev {name}",
+            f"link set {name} up",
+            f"-n {name} address add {network}.2/30 dev eth0",
+            f"-n {name} link set eth0 up",
+            f"-n {name} link set lo up",
+        ):
+            assert await command("ip", *step.split()) == (0, "")
+        yield name, f"{network}.1", f"{network}.2"
+    finally:
+        await command("ip", "netns", "delete", name)
+
+
+@scenario((22,), (16,))
+async def test_what_setup_prints_is_enough_for_an_asterisk_on_another_host(version):
+    async with contextlib.AsyncExitStack() as stack:
+        namespace, here, there = await stack.enter_async_context(another_host())
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        data, node = folder / "data", NodeProcess(folder / "data")
+        stack.enter_context(node.errors)
+        stack.push_async_callback(node.stop)
+        async with in_turn():
+            installation = await asyncio.to_thread(asterisk, version)
+            status, printed = await command(
+                VOICELATCH, "setup", "--data", data, "--asterisk", installation.version, "--pbx", there
+            )
+            assert status == 0, printed
+            files = dict(re.findall(r"^----- (.+?) -----\n(.*?)^----- end", printed, re.MULTILINE | re.DOTALL))
+
+            # A PBX with one telephone, and nothing of ours but what was printed.
+            layout = Layout(Address(there, 5060), {"201": "secret"}, "", "", Address(there, 5038))
+            pbx = PrivateAsterisk(installation, layout, folder / "pbx", ("ip", "netns", "exec", namespace))
+            etc = pbx.folder / "etc"
+            ours = ("res_speech", "res_agi", "audiosocket", "app_stack", "app_senddtmf", "format_sln", "law")
+            others = [line for line in (etc / "modules.conf").open() if not any(name in line for name in ours)]
+            (etc / "modules.conf").write_text("".join(others) + files["modules.conf"])
+            (etc / "manager.conf").write_text("[general]\n" + files["manager.conf [general]"] + files["manager.conf"])
+            (etc / "voicelatch.conf").write_text(files["voicelatch.conf"])
+            own = f"[{CONTEXT}]\ninclude => voicelatch-example\n{report_to_telephone()}"
+            (etc / "extensions.conf").write_text(own + files["extensions.conf"])
+            assert ("voicelatch-relay.py\ninto the PBX" in printed) == installation.version.needs_relay
+            await stack.enter_async_context(pbx)
+
+            data.mkdir()
+            (data / "voicelatch.toml").write_text(WEB + files["voicelatch.toml"])
+            service = stack.enter_context(await asyncio.to_thread(Service.open, data, create=True))
+            owner = (await asyncio.to_thread(voices))[0]
+            number, ear = await enrolled(service, owner), await asyncio.to_thread(lambda: Ear(PromptBook.load()))
+            await node.start()
+
+        account = Account(layout.sip, "201", "secret", here)
+        record = await as_owner(lambda: Telephone(account, Caller(ear, owner, {"number": number})).dial("200"))
+        assert (record.result, record.variables["user"]) == ("accepted", number)
+        async with in_turn():
+            status, report = await command(VOICELATCH, "doctor", "--data", data)
+        assert (status, f"calls {here}:4573" in report) == (0, True), report
