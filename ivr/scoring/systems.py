@@ -1,13 +1,17 @@
 """The scoring systems by name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from ivr import shipped
+from ivr.audio import Floats
 from ivr.scoring.calibration import Calibration
+from ivr.scoring.classic.system import METHODS, Classic
 from ivr.scoring.embedding import Network
 from ivr.scoring.fused import Fused
+from ivr.scoring.hearing import Hearing
 from ivr.scoring.pieces import Describer
 from ivr.scoring.published import PublishedModel
 from ivr.scoring.system import System
@@ -33,4 +37,17 @@ def fused(world: World, published: PublishedModel | None = None) -> Fused:
     return Fused(describer(world, published), Calibration.load(published.calibration_path, published.digest))
 
 
-SYSTEMS: dict[str, Callable[[World], System[Any, Any]]] = {DEFAULT: fused}
+@cache
+def _universal_describer() -> Describer:
+    return describer(World.load(WORLDS / "universal"))
+
+
+def _voice(hearing: Hearing) -> Floats:
+    return _universal_describer().describe(replace(hearing, alignment=None)).voice
+
+
+def classic(world: World) -> Classic:
+    return Classic(world, _voice)
+
+
+SYSTEMS: dict[str, Callable[[World], System[Any, Any]]] = {DEFAULT: fused, **dict.fromkeys(METHODS, classic)}

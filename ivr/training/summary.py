@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from ivr.training.evaluation import Results
+from ivr.training.protocol import balanced_mean, speaker_rates
 from ivr.training.rates import Curve
 
 LONG_SESSION = 3
@@ -23,6 +24,8 @@ def summarise(results: Results, promised: float) -> dict[str, str]:
         curve = trials.curve()
         low, high = trials.interval(Curve.equal_error_rate)
         lines["EER"] = f"{curve.equal_error_rate():.2%} (95% interval by speaker: {low:.2%} to {high:.2%})"
+        if rates := speaker_rates(trials):
+            lines["Per-speaker mean, gender-balanced"] = f"{balanced_mean(rates, results.genders):.2%}"
         low, high = trials.interval(Curve.least_cost)
         lines["minDCF"] = f"{curve.least_cost():.3f} (95% interval by speaker: {low:.3f} to {high:.3f})"
         lines["FRR at FAR 0.1%"] = f"{curve.rejections_at(0.001):.1%}"

@@ -1,12 +1,32 @@
 """How a world is trained for each scoring system."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
 
+from ivr.errors import InputError
+from ivr.scoring.classic.options import DtwOptions, HmmOptions, NodesOptions
 from ivr.scoring.systems import DEFAULT
 from ivr.scoring.world import World
+from ivr.training.classic.worlds import dtw_world, hmm_world, nodes_world
 from ivr.training.manifest import Clip
 from ivr.training.progress import Progress
 from ivr.training.worlds import train_world
 
-TRAINERS: dict[str, Callable[[Sequence[Clip], Sequence[str], Progress], World]] = {DEFAULT: train_world}
-"""Each takes the corpus and the wanted words: all of the corpus's if there are none."""
+Trainer: TypeAlias = Callable[[Sequence[Clip], Sequence[str], Progress], World]
+"""Takes the corpus and the wanted words: all of the corpus's if there are none."""
+
+
+def _fused(options: Mapping[str, str]) -> Trainer:
+    if options:
+        raise InputError(f"the system {DEFAULT!r} has no options")
+    return train_world
+
+
+TRAINERS: dict[str, Callable[[Mapping[str, str]], Trainer]] = {
+    DEFAULT: _fused,
+    "dtw": lambda options: partial(dtw_world, options=DtwOptions.parse(options)),
+    "hmm": lambda options: partial(hmm_world, options=HmmOptions.parse(options)),
+    "nodes": lambda options: partial(nodes_world, options=NodesOptions.parse(options)),
+}
+"""Each checks its options, and gives the trainer for them."""

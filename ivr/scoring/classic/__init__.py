@@ -1,0 +1,1 @@
+"""Three published text-dependent systems: `dtw`, `hmm` and `nodes`."""
