@@ -91,21 +91,21 @@ class Nodes:
         }
 
     def segments(self, hearing: Hearing) -> list[Segment]:
-        segments = [Segment.missing(word) for word in hearing.words]
-        heard = {
-            place: bands
-            for place, cut in enumerate(cut_words(hearing))
-            if hearing.words[place] in self._chains and (bands := node_bands(self._chains, cut)) is not None
-        }
-        if not heard:
+        known = (cut if cut.example.words[0] in self._chains else None for cut in cut_words(hearing))
+        return self.from_bands(hearing.words, [node_bands(self._chains, cut) if cut else None for cut in known])
+
+    def from_bands(self, spoken: Sequence[str], mapped: Sequence[Floats | None]) -> list[Segment]:
+        """From each word's `node_bands`."""
+        segments = [Segment.missing(word) for word in spoken]
+        if not (heard := {place: bands for place, bands in enumerate(mapped) if bands is not None}):
             return segments
-        words = [self._words[hearing.words[place]] for place in heard]
+        words = [self._words[spoken[place]] for place in heard]
         means, variances = (np.concatenate([word[name] for word in words]) for name in ("means", "variances"))
         # One filter for the whole answer: more words tell the line from the voice better.
         line = np.float32(self.options.alpha) * channel(np.concatenate([*heard.values()]), means, variances)
         for (place, bands), word in zip(heard.items(), words, strict=True):
             frames = weighted(slopes(bands - line), word.get("whitening"))
-            segments[place] = Segment(hearing.words[place], frames, float(nearest(frames[None], word["others"])[0]))
+            segments[place] = Segment(spoken[place], frames, float(nearest(frames[None], word["others"])[0]))
         return segments
 
     def enrol(self, segments: Sequence[Segment]) -> Arrays:

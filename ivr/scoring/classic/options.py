@@ -93,4 +93,4 @@ class NodesOptions(Options):
     beta: Share = 0.7
     covariance: Literal["full", "none"] = "full"
     skip: Annotated[int, Field(ge=3, le=16)] = 8
-    others: Annotated[int, Field(ge=2, le=200)] = 20
+    others: Annotated[int, Field(ge=2, le=200)] = 56
