@@ -46,9 +46,7 @@ def report(title, records):
     seconds = [record.seconds for record in records]
     answers = Counter(sum(names[-1].startswith("words/") for names in record.caller.heard) for record in records)
     print(f"{title}: {dict(results)}")
-    print(
-        f"    seconds: median {np.median(seconds):.1f}, longest {max(seconds):.1f}; phrases: {dict(sorted(answers.items()))}"
-    )
+    print(f"    seconds: median {np.median(seconds):.1f}, longest {max(seconds):.1f}; phrases: {dict(answers)}")
     print(f"    {replies(records)}", flush=True)
 
 
@@ -125,7 +123,7 @@ async def load(site, voices, calls):
         enrol_without_a_call(site.service, number, voice)
         callers.append(Caller(site.ear, voice, {"number": number}))
     report(f"{calls} calls at once", await staggered([site.call("verify", caller) for caller in callers], over=5))
-    status = Path(f"/proc/{site.process.pid}/status").read_text()
+    status = await asyncio.to_thread(Path(f"/proc/{site.process.pid}/status").read_text)
     print("    the service's peak memory:", status.split("VmHWM:")[1].split("\n")[0].strip())
 
 

@@ -24,7 +24,8 @@ _MARGIN_FRAMES = 12  # kept on either side, for faint consonants and for measuri
 
 _LONGEST_ECHO_FRAMES = 35
 _ECHO_PROBE_FRAMES = 50
-_ECHO_PEAK = 9.0  # standard deviations; another voice saying the same words stays under 7
+# In standard deviations. Past half a second, a caller who repeats a word at the prompt's pitch can reach the first.
+_ECHO_PEAK, _LATE_ECHO_PEAK, _LATE_ECHO_FRAMES = 9.0, 14.0, 24
 _ECHO_JITTER_FRAMES = 2
 _ECHO_DECAY_DB = 0.55  # a frame: a corridor that rings for two seconds
 _OVER_ECHO_DB = 8.0
@@ -167,4 +168,5 @@ def _echo_delay(prompt: Samples, heard: Samples, until_frame: int) -> int | None
     by_delay = np.abs(whitened[longest::-1])
     best = int(by_delay.argmax())
     around = by_delay[max(0, best - 8 * FRAME) : best + 8 * FRAME]
-    return round(best / FRAME) if by_delay[best] > _ECHO_PEAK * np.sqrt(np.mean(around**2)) else None
+    needed = _LATE_ECHO_PEAK if best > _LATE_ECHO_FRAMES * FRAME else _ECHO_PEAK
+    return round(best / FRAME) if by_delay[best] > needed * np.sqrt(np.mean(around**2)) else None

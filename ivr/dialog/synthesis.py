@@ -24,6 +24,7 @@ from ivr.vocabulary import load_vocabularies
 
 ESPEAK = "espeak:"
 _PIPER_VOICES = "rhasspy/piper-voices"
+_PIPER_PACE = 0.85  # its voices come from audiobooks, and callers hear these prompts every day
 _SPEECH_DB = -20.0
 _PAUSE_UNDER_PEAK_DB = 35
 _LONGEST_PAUSE_FRAMES = 9  # a caller takes a longer pause for their turn to speak
@@ -123,7 +124,8 @@ def load_speaker(voice: str) -> Speaker:
         piper = PiperVoice.load(model)
     except (OSError, json.JSONDecodeError) as error:
         raise InputError(f"the Piper voice {model} cannot be loaded: {error}") from error
-    steady = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0)  # so that a rebuild gives the same sound
+    # Without noise, so that a rebuild gives the same sound.
+    steady = SynthesisConfig(length_scale=_PIPER_PACE, noise_scale=0.0, noise_w_scale=0.0)
 
     def speak(text: str) -> Samples:
         file = io.BytesIO()

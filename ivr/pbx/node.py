@@ -135,13 +135,27 @@ class Node:
             if request.argument(1) not in _KINDS:
                 log.error("The dialplan asked for %r. It must be one of %s.", request.argument(1), ", ".join(_KINDS))
                 return
-            call = Call(channel, request, self._switchboard, self._advertised(writer))
-            await call.hand_back(await self._conduct(*self._conversation(request), call.talk))
+            await self._take(Call(channel, request, self._switchboard, self._advertised(writer)))
         except (HangUp, AgiError, TimeoutError) as error:
-            log.debug("An AGI connection ended early: %r", error)
+            log.debug("An AGI connection named no call: %r", error)
         finally:
             self._gate.release(writer.transport)
             writer.transport.abort()
+
+    async def _take(self, call: Call) -> None:
+        live, conversation = self._conversation(call.request)
+        outcome = await self._conduct(live, conversation, call.talk)
+        log.info(
+            "%r: %s at %r: %s (%s)", live.origin.channel, live.kind, live.access_point, outcome.result, outcome.reason
+        )
+        try:
+            await call.hand_back(outcome)
+        except HangUp:
+            pass
+        except (AgiError, TimeoutError) as error:
+            log.error(
+                "The result for %r did not reach the dialplan: %s", live.origin.channel, str(error) or "no answer"
+            )
 
     def _conversation(self, request: Request) -> tuple[LiveCall, Conversation]:
         kind, passed = _KINDS[request.argument(1)], request.argument(3)

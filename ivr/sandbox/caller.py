@@ -112,9 +112,9 @@ def spoken(
     sound = np.concatenate([np.pad(take, (round(pause * RATE), 0)) for pause, take in zip(pauses, takes, strict=True)])
     sound = np.pad(sound, (0, round(margin * RATE)))
     sound = np.pad(sound, (0, -len(sound) % FRAME))
-    return sound + _room(len(sound), rng)
+    return np.asarray(sound + _room(len(sound), rng), np.float32)
 
 
 def _room(samples: int, rng: np.random.Generator) -> Samples:
     """What the microphone picks up when the caller says nothing."""
-    return rng.standard_normal(samples, np.float32) * np.float32(_ROOM_NOISE)
+    return np.asarray(rng.normal(0, _ROOM_NOISE, samples), np.float32)

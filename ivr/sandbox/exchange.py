@@ -55,7 +55,7 @@ class Secrets(BaseModel):
     @property
     def ami(self) -> Ami:
         address = Address("127.0.0.1", self.ami_port)
-        return Ami(address=address, secret=SecretStr(self.ami_secret), dial="PJSIP/{phone}")
+        return Ami(address=address, secret=SecretStr(self.ami_secret))
 
 
 def sandbox_ami(data: Path) -> Ami | None:

@@ -39,7 +39,7 @@ class NodeProcess:
 
     @property
     def pid(self) -> int | None:
-        return self._process and self._process.pid
+        return self._process.pid if self._process else None
 
     async def start(self) -> None:
         command = (sys.executable, "-c", "from ivr.cli.main import main; main()", "serve", "--data", str(self._data))
@@ -57,7 +57,7 @@ class NodeProcess:
         if self._process and self._process.returncode is None:
             self._process.send_signal(by)
             await self._process.communicate()
-        return self._process and self._process.returncode
+        return self._process.returncode if self._process else None
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,6 @@ listen = "127.0.0.1:0"
 [ami]
 address = "{keys.ami.address}"
 secret = "{keys.ami_secret}"
-dial = "{keys.ami.dial}"
 
 [pbx]
 agi = "{free_address()}"

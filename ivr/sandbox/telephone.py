@@ -50,6 +50,8 @@ class CallRecord:
     seconds: float = 0.0
     """From pick-up to that message."""
     tones: list[Tone] = field(default_factory=list)
+    invitation: SipMessage | None = None
+    """If the telephone was rung."""
 
     @property
     def result(self) -> str | None:
@@ -104,7 +106,7 @@ class Telephone:
             self._dialog |= {"From": self._own_name(), "To": f"<sip:{self._account.user}@{self._account.server}>"}
             await self._request("REGISTER", f"sip:{self._account.server}")
             registered.set()
-            invite = await self._rung
+            invite = self.record.invitation = await self._rung
             us = f"{invite.headers['To']};tag={secrets.token_hex(4)}"
             self._dialog = {"Call-ID": invite.headers["Call-ID"], "From": us, "To": invite.headers["From"]}
             self._send(invite.accepted({"To": us, **self._contact(), "Content-Type": "application/sdp"}, self._offer()))

@@ -45,15 +45,16 @@ class Voice:
 
 
 def recorded_voices(manifest: Path) -> list[Voice]:
-    """The speakers of a manifest of single words. Each takes another of the words as their ID word."""
+    """The speakers of a manifest of single words. Each takes their longest word as their ID word."""
     takes: dict[str, dict[str, list[Samples]]] = defaultdict(lambda: defaultdict(list))
     for clip in read_manifest(manifest):
         takes[clip.speaker][clip.words[0]].append(trimmed(clip.samples))
     voices = []
-    for index, (speaker, words) in enumerate(takes.items()):
+    for speaker, words in takes.items():
         gain = np.float32(_PEAK / np.median([np.abs(take).max() for word in words.values() for take in word]))
         levelled = {word: [take * min(gain, 0.9 / np.abs(take).max()) for take in said] for word, said in words.items()}
-        voices.append(Voice(speaker, levelled, list(words)[7 * (index + 1) % len(words)]))
+        lengths = {word: float(np.median([len(take) for take in said])) for word, said in words.items()}
+        voices.append(Voice(speaker, levelled, max(lengths, key=lengths.__getitem__)))
     return voices
 
 

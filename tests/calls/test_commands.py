@@ -39,6 +39,10 @@ def children(pid):
     ]
 
 
+def is_running(pid):
+    return Path(f"/proc/{pid}").exists()
+
+
 def configure_baresip(folder, printed, control):
     server, user, password = (re.search(rf"{key} +(\S+)", printed)[1] for key in ("server", "  user", "password"))
     soundfile.write(folder / "silence.wav", np.zeros(90 * RATE), RATE, "PCM_16")
@@ -59,6 +63,7 @@ def heard_by_baresip(folder, ear):
         sound = np.frombuffer(path.read_bytes()[44:], "<i2").astype(np.float32) / 32768
         for frame in sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME):
             caller.hear(frame, 0)
+    caller.respond()
     return caller.heard
 
 
@@ -114,7 +119,7 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
         started = children(run.pid)
         run.send_signal(signal.SIGINT)
         assert await asyncio.wait_for(run.wait(), 20) == 0
-        assert started and not any(Path(f"/proc/{pid}").exists() for pid in started)
+        assert started and not any(map(is_running, started))
         with Records.open(data) as records:
             assert records.log.search()[0].reason == "no_consent"
 

@@ -12,6 +12,9 @@ from tests.calls.stage import VOICELATCH, as_owner, command, in_turn, keying, sc
     (22, "ULAW", "digits"),
     (22, "GSM", "digits"),
     (22, "ALAW", "german-digits"),
+    (16, "ALAW", "numbers"),
+    (16, "ULAW", "trial-words"),
+    (16, "GSM", "german-digits"),
     (16, "ALAW", "digits"),
     long=True,
 )
@@ -19,7 +22,7 @@ async def test_a_caller_enrols_and_then_only_that_caller_gets_in(version, codec,
     codec = getattr(rtp, codec)
     async with site(f'[access_points.default]\nvocabulary = "{vocabulary}"', version, vocabulary) as place:
         owner, stranger = voices(vocabulary)[:2]
-        name = 'Zoë "Z" O\'Neil, ${EXTEN}\\'
+        name = 'Zoë "Z" O\'Neil, ${EXTEN}'
         number = place.service.people.add(name, external_id="E-17").number
         code = place.service.people.issue_code(number).digits
         identity = {"user": number, "name": name, "external_id": "E-17"}

@@ -1,0 +1,86 @@
+"""The blocks of docs/recipes.md as they stand, with one telephone in the part of reception, agent and trunk."""
+
+import asyncio
+import contextlib
+import re
+from pathlib import Path
+
+from ivr.sandbox.caller import Caller
+from ivr.sandbox.telephone import Telephone
+from tests.calls.stage import enrolled, in_turn, scenario, site, until, voices
+
+PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+SETTINGS, DIALPLANS = (re.findall(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL) for kind in ("toml", "ini"))
+
+
+@contextlib.asynccontextmanager
+async def recipe(index):
+    dialplan = re.sub("(?<=[/@])(reception|trunk)", "1002", DIALPLANS[index])
+    async with site(SETTINGS[index], dialplan=dialplan) as place:
+        asterisk = place.pbx.asterisk
+        (asterisk.folder / "etc/queues.conf").write_text("[helpdesk]\nmember => PJSIP/1002\n")
+        with (asterisk.folder / "etc/modules.conf").open("a") as modules:
+            modules.write("load = func_channel.so\nload = app_queue.so\n")
+        async with in_turn():
+            await asterisk.stop()
+            await asterisk.start()
+        yield place
+
+
+async def call_through(place, extension, caller, caller_id=""):
+    """The caller's record, and the invitation that the other telephone got, if it was rung."""
+    registered, calls = asyncio.Event(), []
+    other = Telephone(place.pbx.account("1002"), Caller(place.ear, caller.voice))
+    ours = Telephone(place.pbx.account(), caller, caller_id=caller_id)
+    try:
+        calls.append(asyncio.create_task(other.pick_up(registered)))
+        await registered.wait()
+        calls.append(asyncio.create_task(ours.dial(extension)))
+        await until(lambda: calls[1].done() or other.record.invitation, 120)
+    finally:
+        for call in calls:
+            call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+    return ours.record, other.record.invitation
+
+
+async def as_owner(place, dial):
+    outcome = await dial()
+    return await dial() if place.service.log.search()[0].reason == "wrong_voice" else outcome
+
+
+@scenario()
+async def test_the_door_phone():
+    async with recipe(0) as place:
+        owner = voices()[0]
+        await enrolled(place.service, owner)
+        record, rung = await as_owner(place, lambda: call_through(place, "501", Caller(place.ear, owner)))
+        assert ([tone.key for tone in record.tones], rung) == (["1", "2", "#"], None)
+        record, rung = await call_through(place, "501", Caller(place.ear, owner, improvise=lambda *_: ""))
+        assert rung and not record.tones
+
+
+@scenario()
+async def test_the_help_desk():
+    async with recipe(1) as place:
+        owner, stranger = voices()[:2]
+        await enrolled(place.service, owner, phone="5550100")
+        _, rung = await as_owner(place, lambda: call_through(place, "502", Caller(place.ear, owner), "5550100"))
+        assert '"Verified Ada Lovelace"' in rung.headers["From"]
+        _, rung = await call_through(place, "502", Caller(place.ear, stranger), "5550100")
+        assert '"NOT VERIFIED"' in rung.headers["From"]
+
+
+@scenario()
+async def test_the_gate_on_international_calls():
+    async with recipe(2) as place:
+        owner, people = voices()[0], place.service.people
+        number = await enrolled(place.service, owner, groups=["abroad"])
+        await asyncio.to_thread(people.set_pin, number, "480017")
+
+        def dial():
+            return call_through(place, "9001555010", Caller(place.ear, owner, {"number": number, "pin": "480017#"}))
+
+        assert "sip:001555010@" in (await as_owner(place, dial))[1].first_line
+        people.update(number, groups=[])
+        assert (await dial())[1] is None
