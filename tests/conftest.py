@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.postgres import running_postgres
+
 
 @pytest.fixture(scope="session")
 def speech():
@@ -12,3 +14,10 @@ def speech():
         pytest.skip("needs the speech corpora: set VOICELATCH_SPEECH")
     assert Path(folder, "callers.csv").is_file(), f"VOICELATCH_SPEECH={folder} does not hold the corpora"
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A private PostgreSQL server: `postgres.new_database()` gives the URL of an empty database."""
+    with running_postgres() as server:
+        yield server

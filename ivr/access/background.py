@@ -5,6 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
+from ivr.errors import InputError
+
 logger = logging.getLogger(__name__)
 
 _MOST_WAITING = 200
@@ -52,8 +54,8 @@ class Background:
         while job := self._next():
             try:
                 job()
-            except Exception:
-                logger.exception("Work after a call failed")
+            except Exception as error:
+                logger.error("Work in the background failed: %s", error, exc_info=not isinstance(error, InputError))
 
     def _next(self) -> Callable[[], object] | None:
         with self._changed:

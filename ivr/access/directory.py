@@ -53,7 +53,7 @@ class IdWords:
         """By user. Only the words that are new since the last reading are decrypted."""
         stamp = self._engines.of_id_words().stamp
         with self._database.reading() as session:
-            owners = dict(session.execute(select(Voice.id, Voice.user_id).filter_by(vocabulary=ID_WORD)).tuples().all())
+            owners = dict(session.execute(select(Voice.id, Voice.user_id).filter_by(vocabulary=ID_WORD)).all())
             words = {voice: word for voice, word in self._by_voice.items() if voice in owners}
             missing = owners.keys() - words.keys()
             models = (

@@ -151,6 +151,7 @@ def _store(call: Call, permit: Permit, registration: Registration, how: Reason) 
         registration.write(session, user)
         user.pin_instead = user.pin_instead or how is Reason.PIN_ONLY
         call.draft.finish(session, call.service.vault, Result.ENROLLED, how)
+    call.service.background.submit(call.service.refresh_caches)
     return Outcome(Result.ENROLLED, how, user=identity(user))
 
 

@@ -24,6 +24,7 @@ from ivr.store.tables import (
 )
 
 EVERY = timedelta(hours=1)
+TRIAL_LIFE = timedelta(days=1)
 _ROWS_A_TRANSACTION = 2000
 _LOG_RULE_FACT = "log expiry"
 
@@ -86,17 +87,17 @@ def _log_expires_from(store: Store) -> datetime:
 
 
 def _expire_users(store: Store) -> int:
-    """Nobody goes without the full notice, however long they have been idle."""
+    """No real user goes without the full notice, however long they have been idle."""
     now, privacy = clock.now(), store.settings.privacy
     warning = timedelta(days=privacy.notice_days)
     idle = User.active_at < now - max(timedelta(days=privacy.keep_idle_user_days) - warning, timedelta(days=1))
     with store.database.writing() as session:
         session.execute(update(User).where(~idle, User.expires_at.is_not(None)).values(expires_at=None))
         session.execute(update(User).where(idle, User.expires_at.is_(None)).values(expires_at=now + warning))
-    erased = 0
+    expired, erased = (User.expires_at <= now) | (User.trial & (User.active_at < now - TRIAL_LIFE)), 0
     while True:
         with store.database.writing() as session:
-            user = session.scalar(select(User).where(User.expires_at <= now).limit(1).with_for_update())
+            user = session.scalar(select(User).where(expired).limit(1).with_for_update())
             if user is None:
                 return erased
             erase_user(session, user, "housekeeping", "idle")

@@ -115,9 +115,13 @@ class Service(Records):
     def warm_up(self) -> None:
         """Do now what the first call would otherwise wait for."""
         for vocabulary in self.vocabularies_in_use:
-            engine = self.engines.of(vocabulary)
-            engine.warm_up()
-            self.voices.site(vocabulary.name, engine)
+            self.engines.of(vocabulary).warm_up()
+        self.refresh_caches()
+
+    def refresh_caches(self) -> None:
+        """Calls notice a change themselves. This only spares the next one the work."""
+        for vocabulary in self.vocabularies_in_use:
+            self.voices.site(vocabulary.name, self.engines.of(vocabulary), fresh=True)
         if any(point.identify == "id_word" for point in self.settings.access_points.values()):
             self.id_words.directory()
 
@@ -128,6 +132,7 @@ class Service(Records):
                 housekeeping.expire(self.store)
             if housekeeping.take_turn(self.database, "rebuild", _REBUILD_EVERY):
                 self.background.submit(partial(self._rebuild_stale, time.monotonic() + _REBUILD_SECONDS))
+            self.background.submit(self.refresh_caches)
         except InputError as error:
             logger.error("Housekeeping failed: %s", error)
 

@@ -21,8 +21,7 @@ from ivr.store.vault import DamagedValue
 
 logger = logging.getLogger(__name__)
 
-_SITE_LIFE = timedelta(minutes=10)
-"""Adaptation moves a site's average so little that it need not be followed call by call."""
+_SITE_LIFE = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -75,14 +74,17 @@ class Voices:
         write_takes(session, self._vault, voice, takes)
         write_model(session, self._vault, voice, voiceprint.stamp, voiceprint.to_bytes())
 
-    def site(self, vocabulary: str, engine: Engine) -> Site:
-        """From the longest-enrolled voices, so that on a large site the sample seldom changes."""
+    def site(self, vocabulary: str, engine: Engine, *, fresh: bool = False) -> Site:
+        """From the longest-enrolled voices, so that on a large site the sample seldom changes.
+
+        It is made anew when its members change. Only with `fresh`, which no call waits for, does it follow adaptation.
+        """
         with self._site_lock, self._database.reading() as session:
             sample = select(Voice.id).filter_by(vocabulary=vocabulary, stamp=engine.stamp).order_by(Voice.id)
             sample = sample.join(User).where(~User.trial)
             ids, cached = session.scalars(sample.limit(SITE_SAMPLE)).all(), self._sites.get(vocabulary)
-            fresh = cached and cached.site.stamp == engine.stamp and clock.now() - cached.made_at < _SITE_LIFE
-            if not cached or not fresh or cached.voices != ids:
+            aged = fresh and cached and clock.now() - cached.made_at >= _SITE_LIFE
+            if not cached or aged or cached.site.stamp != engine.stamp or cached.voices != ids:
                 voices = session.scalars(select(Voice).where(Voice.id.in_(ids)).order_by(Voice.id)).all()
                 voiceprints = [stored for voice in voices if (stored := self._stored(session, voice, engine))]
                 cached = self._sites[vocabulary] = _CachedSite(ids, clock.now(), engine.site(voiceprints))

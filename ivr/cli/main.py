@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ivr.cli import demo, evaluate, log, pbx, prompts, serve, storage, user, world
+from ivr.cli import demo, evaluate, log, pbx, prompts, serve, site_world, storage, user, world
 from ivr.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -25,6 +25,8 @@ app.add_typer(storage.database, name="database")
 app.add_typer(storage.corpus, name="corpus")
 app.add_typer(prompts.app, name="prompts")
 app.command()(evaluate.evaluate)
+world.app.command()(site_world.adapt)
+world.app.command()(site_world.undo)
 app.add_typer(world.app, name="world")
 
 

@@ -21,7 +21,7 @@ from ivr.store.vault import Vault
 
 FORMAT = 1
 _LABEL = "backup.json"
-_OWN_FOLDERS = ("prompts", "vocabularies", "worlds")
+_OWN_FOLDERS = ("prompts", "recordings", "vocabularies", "worlds")
 
 
 def back_up(store: Store, path: Path) -> None:
