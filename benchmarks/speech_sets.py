@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ivr.audio.features import HOP, power_spectra
+from ivr.audio.features import HOP
 from ivr.audio.files import read_audio
 from ivr.audio.lines import SimulatedLine, random_handset
-from ivr.audio.quality import measure
 from ivr.training.manifest import read_manifest
 
 CALLERS_ENROLLING = 3
@@ -60,17 +59,14 @@ def real_line(rng, codec=None):
     return SimulatedLine(room, noise, rng.uniform(8, 35), random_handset(rng), 0, codec)
 
 
-def speech_range(samples):
-    """The first sample of speech, and the one after the last."""
-    frames = np.flatnonzero(measure(samples, power_spectra(samples)).speech)
-    return frames[0] * HOP, (frames[-1] + 1) * HOP
-
-
 def word_ranges(engine, clip):
-    """The same for each word."""
-    if len(clip.words) == 1:
-        return [speech_range(clip.samples)]
-    return [(first * HOP, last * HOP) for first, last in engine.hear(clip.samples, clip.words).spans]
+    """Each word's first sample and the one after its last: its aligned frames within 25 dB of its loudest."""
+    answer = engine.hear(clip.samples, clip.words if len(clip.words) > 1 else ())
+    power, ranges = answer.spectra.sum(axis=1), []
+    for first, last in answer.spans:
+        audible = first + np.flatnonzero(power[first:last] >= power[first:last].max() * 10 ** (-25 / 10))
+        ranges.append((audible[0] * HOP, (audible[-1] + 1) * HOP))
+    return ranges
 
 
 def joined(rng, pieces):

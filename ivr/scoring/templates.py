@@ -45,6 +45,8 @@ class Recording:
     copies: Sequence[Floats]
     """`coarse_bands` of each, the original first."""
     speech: Mask
+    spans: Indices | None = None
+    """(words, 2) frames, where a world has aligned it: a better start than equal parts."""
 
     @property
     def usable(self) -> bool:
@@ -147,13 +149,12 @@ def learn_templates(recordings: Sequence[Recording]) -> Templates | None:
     return _average(*_align_all(usable)) if usable else None
 
 
-def read_each_by_the_others(recordings: Sequence[Recording], wanted: Sequence[int]) -> list[Reading | None]:
-    """The wanted ones of two or more usable recordings, each read by templates that it had no part in."""
+def read_each_by_the_others(recordings: Sequence[Recording]) -> list[Reading | None]:
+    """Two or more usable recordings, each read by templates that it had no part in."""
     words, lengths, frames, paths = _align_all(recordings)
     readings = []
-    for index in wanted:
+    for index, recording in enumerate(recordings):
         others = _average(words, lengths, frames[:index] + frames[index + 1 :], paths[:index] + paths[index + 1 :])
-        recording = recordings[index]
         readings.append(others.read(recording.copies[0], recording.speech, recording.words))
     return readings
 
@@ -161,8 +162,8 @@ def read_each_by_the_others(recordings: Sequence[Recording], wanted: Sequence[in
 def _align_all(recordings: Sequence[Recording]) -> tuple[tuple[str, ...], Indices, list[Floats], list[Indices]]:
     """The words and their lengths; each recording's (copies, frames, dimensions), and the state of each frame."""
     frames = [np.stack([template_frames(copy, each.speech) for copy in each.copies]) for each in recordings]
-    places = [_spread(np.full(len(each.speech), -1), each.speech, range(len(each.words))) for each in recordings]
-    # The words of a reference start equally long, and the second pass gives each the length that it turned out to have.
+    places = [_first_places(each) for each in recordings]
+    # The second pass gives each word the length that it turned out to have in the first.
     for _ in range(2):
         words, lengths = _sizes(recordings, places)
         states = _state_ranges(words, lengths)
@@ -173,6 +174,16 @@ def _align_all(recordings: Sequence[Recording]) -> tuple[tuple[str, ...], Indice
                 if aligned := templates._align(templates._scores(frames[index][0], each.speech), each.words):
                     paths[index], places[index] = aligned
     return words, lengths, frames, paths
+
+
+def _first_places(recording: Recording) -> Indices:
+    places = np.full(len(recording.speech), -1)
+    if recording.spans is None:
+        return _spread(places, recording.speech, range(len(recording.words)))
+    for place, (first, last) in enumerate(recording.spans):
+        spoken = recording.speech[first:last]
+        places[first:last] = np.where(spoken, place, -1) if spoken.any() else place
+    return places
 
 
 def _state_ranges(words: Sequence[str], lengths: Indices) -> dict[str, range]:

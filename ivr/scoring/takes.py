@@ -1,0 +1,108 @@
+"""Which takes of an enrolment to ask for again, and why."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ivr.audio import Floats
+from ivr.scoring.engine import Answer, Engine
+from ivr.scoring.idword import likeness_to_the_others
+from ivr.scoring.take_signs import Signs, measure_signs
+from ivr.scoring.verdicts import Flaw
+
+TAKES_TO_OUTVOTE = 3
+"""Of two takes that differ, nobody can tell which is the bad one."""
+REASONS = (Flaw.WRONG_WORDS, Flaw.CUT_OFF, Flaw.STRAY_SOUND, Flaw.DISAGREES)
+
+# The log odds of each reason against a good take: a logistic regression, from `benchmarks/takes.py --fit`.
+_WEIGHTS = {
+    "other_word": (15.51, 3.26, 5.35, 3.92),
+    "other_word_by_world": (0.55, 0.32, 0.42, 0.06),
+    "misfit": (0.35, 1.17, 2.26, 1.35),
+    "excess": (0.51, -1.01, 1.37, -0.06),
+    "novelty": (2.66, -1.4, 6.91, 7.17),
+    "other_voice": (1.74, 6.13, -1.3, 17.79),
+    "longer": (-2.64, 3.03, 2.3, -0.29),
+    "shorter": (0.77, 6.79, -0.3, 6.29),
+    "hurried_end": (0.38, 0.34, 0.01, 0.04),
+    "misfit_at_end": (-0.28, 0.4, -0.42, -0.41),
+    "abrupt_end": (0.02, 0.28, 0.1, 0.03),
+}
+_PER_LOG_WORDS = (1.72, 0.58, 1.15, 1.76)
+_CONSTANTS = (-8.65, -6.94, -6.35, -8.74)
+SPOILED_ABOVE = 1.0
+
+_ID_WORD_UNLIKE = -0.66
+"""A take this unlike the others would hardly be recognised as the same ID word."""
+
+
+class Suspicion(NamedTuple):
+    log_odds: float
+    reason: Flaw
+
+
+def review_takes(engine: Engine, answers: Sequence[Answer]) -> list[Flaw | None]:
+    """For an enrolment so far, or for the takes of an ID word, which have no words.
+
+    A take is only compared once each of its words has three, so a new take can expose an earlier one. A bad take
+    also makes those that share its words look bad, so only the worst of them is named: review again once it is redone.
+    """
+    flaws = [answer.flaw for answer in answers]
+    suspects = {
+        index: suspicion
+        for index, suspicion in enumerate(suspicions(answers))
+        if suspicion and suspicion.log_odds > SPOILED_ABOVE
+    }
+    for index, suspicion in suspects.items():
+        rivals = (
+            other for at, other in suspects.items() if not set(answers[at].words).isdisjoint(answers[index].words)
+        )
+        if suspicion == max(rivals):
+            flaws[index] = suspicion.reason
+
+    wordless = [index for index, answer in enumerate(answers) if not answer.words and not answer.flaw]
+    if len(wordless) >= TAKES_TO_OUTVOTE:
+        likeness = likeness_to_the_others([answers[index] for index in wordless])
+        if min(likeness) < _ID_WORD_UNLIKE:
+            flaws[wordless[int(np.argmin(likeness))]] = Flaw.DISAGREES
+    return flaws
+
+
+def suspicions(answers: Sequence[Answer]) -> list[Suspicion | None]:
+    """None for a take that has no words, a flaw of its own, or too few others to be compared with."""
+    weights = np.array([*(_WEIGHTS[sign] for sign in Signs._fields), _PER_LOG_WORDS])
+    found: list[Suspicion | None] = [None] * len(answers)
+    for index, row in deviations(answers).items():
+        if row is None:
+            found[index] = Suspicion(np.inf, Flaw.CUT_OFF)
+        else:
+            log_odds = row @ weights + _CONSTANTS
+            found[index] = Suspicion(float(logsumexp(log_odds)), REASONS[log_odds.argmax()])
+    return found
+
+
+def deviations(answers: Sequence[Answer]) -> dict[int, Floats | None]:
+    """For each take that can be compared: how far each sign is above this caller's usual, then its log word count.
+
+    None for one that is too short even to lay along the other takes of its words.
+    """
+    usable = {index: answer for index, answer in enumerate(answers) if answer.words and not answer.flaw}
+    takes_of = Counter(word for answer in usable.values() for word in set(answer.words))
+    comparable = [
+        index for index, each in usable.items() if min(map(takes_of.__getitem__, each.words)) >= TAKES_TO_OUTVOTE
+    ]
+    if not comparable:
+        return {}
+    signs = dict(zip(usable, measure_signs(list(usable.values())), strict=True))
+    if not (measured := [each for each in signs.values() if each]):
+        return dict.fromkeys(comparable)
+    usual = np.median(measured, axis=0)
+    return {
+        index: np.append(np.maximum(own - usual, 0), np.log(len(usable[index].words)))
+        if (own := signs[index])
+        else None
+        for index in comparable
+    }
