@@ -4,7 +4,7 @@ from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from ivr.access.audit import note, voice_actor
-from ivr.access.limits import forgive
+from ivr.access.limits import PIN_CLAIM, forgive
 from ivr.store.database import Database, locked_row
 from ivr.store.tables import Attempt, AuditEntry, Fact, OpenChallenge, User
 
@@ -27,7 +27,7 @@ def erase_user(session: Session, user: User, actor: str, detail: str = "") -> No
     session.execute(update(Attempt).where(from_them).values(caller_id="", channel=""))
     session.execute(update(Attempt).where(theirs).values(user_id=None, score=None, answers=[]))
     session.execute(update(AuditEntry).filter_by(actor=voice_actor(user.number)).values(actor=voice_actor("erased")))
-    forgive(session, user.number)
+    forgive(session, user.number, user.number + PIN_CLAIM)
     session.execute(delete(User).where(User.id == user.id))
     id_words_changed(session)
     note(session, actor, "erase", detail=detail)

@@ -13,6 +13,9 @@ from ivr.store.folder import Store
 from ivr.store.tables import Lockout, Throttle
 
 FORGET_FAILURES_AFTER = timedelta(days=30)
+PIN_CLAIM = " pin"
+"""Ends the claim that counts a user's wrong PINs. Were they counted with the rest, whoever could pass by voice at one
+access point could clear the count there, and guess the PIN at another without end."""
 _MOST_DOUBLINGS = 20
 
 # One allowance for enrolment codes across the whole site, since a code works at any access point.
@@ -41,8 +44,8 @@ def spend_try(session: Session, claim: str, rules: settings.Lockout) -> bool:
     return True
 
 
-def forgive(session: Session, claim: str) -> None:
-    session.execute(delete(Lockout).where(Lockout.claim == claim))
+def forgive(session: Session, *claims: str) -> None:
+    session.execute(delete(Lockout).where(Lockout.claim.in_(claims)))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Unpack
 
 from sqlalchemy import ColumnElement, and_, delete, func, or_, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, aliased, selectinload
 
 from ivr import clock
 from ivr.access import pins
@@ -15,7 +15,7 @@ from ivr.access.audit import note
 from ivr.access.details import Changes, Details, columns, fold_name, is_user_number, printable
 from ivr.access.erasure import erase_user, scrub
 from ivr.access.health import Health, WordHealth
-from ivr.access.limits import forgive
+from ivr.access.limits import PIN_CLAIM, forgive
 from ivr.access.steps import CODE_DIGITS, NUMBER_DIGITS
 from ivr.errors import InputError
 from ivr.store.folder import Store
@@ -120,7 +120,7 @@ class People:
                 note(session, actor, "add", user.id)
             added = []
             for batch in _batches([user.number for user in users]):
-                session.execute(delete(Lockout).where(Lockout.claim.in_(batch)))
+                forgive(session, *batch, *(number + PIN_CLAIM for number in batch))
                 added += self._people(session, User.number.in_(batch))
         return sorted(added, key=lambda person: person.id)
 
@@ -182,7 +182,7 @@ class People:
     def unlock(self, number: str, *, actor: str = "python") -> None:
         with self._database.writing() as session:
             user = user_row(session, number)
-            forgive(session, user.number)
+            forgive(session, user.number, user.number + PIN_CLAIM)
             note(session, actor, "unlock", user.id)
 
     def set_pin(self, number: str, pin: str | None, *, actor: str = "python") -> None:
@@ -263,11 +263,13 @@ class People:
     def _people(
         self, session: Session, condition: ColumnElement[bool], *, limit: int | None = None, offset: int = 0
     ) -> list[Person]:
-        query = select(User, Lockout).outerjoin(Lockout, Lockout.claim == User.number).where(condition)
+        pin_lockout = aliased(Lockout)
+        query = select(User, Lockout, pin_lockout).outerjoin(Lockout, Lockout.claim == User.number)
+        query = query.outerjoin(pin_lockout, pin_lockout.claim == User.number + PIN_CLAIM).where(condition)
         query = query.options(selectinload(User.voices)).order_by(User.folded_name, User.id).limit(limit).offset(offset)
-        return [self._person(user, lockout) for user, lockout in session.execute(query)]
+        return [self._person(user, list(filter(None, lockouts))) for user, *lockouts in session.execute(query)]
 
-    def _person(self, user: User, lockout: Lockout | None) -> Person:
+    def _person(self, user: User, lockouts: Sequence[Lockout]) -> Person:
         voices = [voice for voice in user.voices if voice.vocabulary != ID_WORD]
         return Person(
             id=user.id,
@@ -290,8 +292,8 @@ class People:
                 for voice in voices
             ),
             successes=user.successes,
-            failures=lockout.failures if lockout else 0,
-            locked_until=lockout.until if lockout and lockout.until > clock.now() else None,
+            failures=max((lockout.failures for lockout in lockouts), default=0),
+            locked_until=max((lockout.until for lockout in lockouts if lockout.until > clock.now()), default=None),
             consent_at=user.consent_at,
             consent=user.consent,
             created_at=user.created_at,

@@ -7,6 +7,7 @@ from ivr.access.admission import admit, begin_try, require_open
 from ivr.access.call import Call, Refusal, Script, speech_of
 from ivr.access.identification import Claim, identify
 from ivr.access.learning import learn_later
+from ivr.access.limits import PIN_CLAIM, forgive, spend_try
 from ivr.access.proof import Proof
 from ivr.access.references import Recorded
 from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PIN_DIGITS, Outcome, Problem, Reason, Result, Topic
@@ -81,11 +82,17 @@ def ask_pin(call: Call) -> Script[str]:
 
 def require_pin(call: Call, claim: Claim, pin: str, *, alone: bool = False) -> None:
     """One guess for each try. The right PIN of a user who may not use it alone fails like a wrong one."""
+    service = call.service
     user = claim.user if claim.user and (claim.user.pin_instead or not alone) else None
     if claim.user:
         call.draft.true_reason = None
-    if not pins.is_pin_of(call.service.vault, user, pin):
+    with service.database.writing() as session:
+        if not spend_try(session, claim.key + PIN_CLAIM, service.settings.lockout):
+            raise Refusal(Result.LOCKED, Reason.TOO_MANY_FAILURES)
+    if not pins.is_pin_of(service.vault, user, pin):
         raise Refusal(Result.REJECTED, Reason.WRONG_PIN)
+    with service.database.writing() as session:
+        forgive(session, claim.key + PIN_CLAIM)
 
 
 def _record_anew(call: Call, proof: Proof, word: str) -> Script[list[Answer]]:

@@ -8,7 +8,7 @@ import pytest
 from ivr.access.limits import lock_after
 from ivr.access.steps import Ask, Origin
 from ivr.settings import Lockout
-from tests.access.callers import DESK, SILENCE, Caller, enrolled, verify
+from tests.access.callers import DESK, PIN, SILENCE, Caller, enrolled, verify
 from tests.access.fakes import say
 
 NOBODY = "111111"
@@ -96,6 +96,18 @@ def test_a_number_with_no_voice_sounds_ends_and_locks_like_a_wrong_voice(service
         "not_enrolled",
         "unknown_user",
     ]
+
+
+def test_passing_by_voice_elsewhere_buys_no_more_guesses_at_the_pin(open_site, time):
+    service = open_site("[access_points.default]\n[access_points.vault]\npin = true")
+    ada, guesses = enrolled(service, "ada"), []
+    service.people.set_pin(ada, PIN)
+    for guess in ("9731", "9732", "9733", PIN):
+        guesses.append(verify(service, "ada", ada, point="vault", pin=[guess]).outcome.result)
+        assert verify(service, "ada", ada).outcome.result == "accepted"
+    assert (guesses, service.people.get(ada).status) == (["rejected"] * 3 + ["locked"], "locked")
+    service.people.unlock(ada)
+    assert verify(service, "ada", ada, point="vault").outcome.result == "accepted"
 
 
 def test_an_empty_site_rejects(service):
