@@ -26,6 +26,7 @@ CONFUSABLE_ABOVE = -0.43
 """As alike as one person's takes on two occasions."""
 SHORTLIST = 400
 
+_ANOTHER_WORD_BELOW, _ANOTHER_WORD_GAP = -0.78, 0.3
 _VOICE_WEIGHT = 0.6
 _NEAREST_TAKES = 2
 _STRETCH_COST = 0.1
@@ -134,7 +135,7 @@ class Directory:
         limit = CONFUSABLE_ABOVE
         if len(answers) > 1:
             # Takes that vary a lot are lost to anybody who is as near to them as they are to each other.
-            limit = min(limit, max(float(np.mean(likeness_to_the_others(answers))), SOMEBODY_ABOVE))
+            limit = min(limit, max(float(_pair_likeness(answers).max(axis=1).mean()), SOMEBODY_ABOVE))
         rivals = (word for number, word in self._shortlist(IdWord.of("", answers)) if number != owner)
         return any(np.mean([word.likeness(said) for said in each_take]) > limit for word in rivals)
 
@@ -145,12 +146,17 @@ class Directory:
         return [self._words[index] for index in np.argpartition(-rough, SHORTLIST)[:SHORTLIST].tolist()]
 
 
-def likeness_to_the_others(answers: Sequence[Answer]) -> list[float]:
-    """For each of two or more takes: its likeness to an ID word made of the rest."""
-    return [
-        IdWord.of("", [*answers[:index], *answers[index + 1 :]]).likeness(IdWord.of("", [answer]))
-        for index, answer in enumerate(answers)
-    ]
+def odd_one_out(answers: Sequence[Answer]) -> int | None:
+    """Which of three or more takes is another word than the rest. None also where no two of them agree."""
+    nearest = _pair_likeness(answers).max(axis=1)
+    odd = int(nearest.argmin())
+    return odd if nearest[odd] < min(_ANOTHER_WORD_BELOW, nearest.max() - _ANOTHER_WORD_GAP) else None
+
+
+def _pair_likeness(answers: Sequence[Answer]) -> NDArray[np.float64]:
+    """(takes, takes), with minus infinity for each take and itself."""
+    takes = [IdWord.of("", [answer]) for answer in answers]
+    return np.array([[-np.inf if one is other else one.likeness(other) for other in takes] for one in takes])
 
 
 def _contour(answer: Answer) -> Contour:

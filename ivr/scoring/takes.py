@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from ivr.audio import Floats
 from ivr.scoring.engine import Answer, Engine
-from ivr.scoring.idword import likeness_to_the_others
+from ivr.scoring.idword import odd_one_out
 from ivr.scoring.take_signs import Signs, measure_signs
 from ivr.scoring.verdicts import Flaw
 
@@ -34,9 +34,6 @@ _WEIGHTS = {
 _PER_LOG_WORDS = (1.72, 0.58, 1.15, 1.76)
 _CONSTANTS = (-8.65, -6.94, -6.35, -8.74)
 SPOILED_ABOVE = 1.0
-
-_ID_WORD_UNLIKE = -0.66
-"""A take this unlike the others would hardly be recognised as the same ID word."""
 
 
 class Suspicion(NamedTuple):
@@ -64,10 +61,8 @@ def review_takes(engine: Engine, answers: Sequence[Answer]) -> list[Flaw | None]
             flaws[index] = suspicion.reason
 
     wordless = [index for index, answer in enumerate(answers) if not answer.words and not answer.flaw]
-    if len(wordless) >= TAKES_TO_OUTVOTE:
-        likeness = likeness_to_the_others([answers[index] for index in wordless])
-        if min(likeness) < _ID_WORD_UNLIKE:
-            flaws[wordless[int(np.argmin(likeness))]] = Flaw.DISAGREES
+    if len(wordless) >= TAKES_TO_OUTVOTE and (odd := odd_one_out([answers[at] for at in wordless])) is not None:
+        flaws[wordless[odd]] = Flaw.DISAGREES
     return flaws
 
 
