@@ -36,6 +36,7 @@ def run_loop(main: Coroutine[Any, Any, Value]) -> Value:
 
 async def until_stopped(node: Node, *watches: Coroutine[Any, Any, None]) -> None:
     """Serve until Ctrl-C, until SIGTERM and the end of the calls in progress, or until a watch raises."""
+    gc.freeze()  # again, now that the models and the console are loaded
     loop = asyncio.get_running_loop()
     signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -59,9 +59,11 @@ class Secrets(BaseModel):
 
 
 def sandbox_ami(data: Path) -> Ami | None:
-    """The private Asterisk's AMI, if `voicelatch run` has used this data folder."""
-    keys = Secrets.load(data)
-    return keys.ami if keys else None
+    """The private Asterisk's AMI, while `voicelatch run` is running on this data folder."""
+    if keys := Secrets.load(data):
+        with contextlib.suppress(OSError), socket.create_connection(keys.ami.address, timeout=2):
+            return keys.ami
+    return None
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def find_espeak() -> tuple[str, ...]:
     if installed := shutil.which("espeak-ng"):
         return (installed,)
     root, command = _unpacked("usr/bin/espeak-ng", ("espeak-ng",), CURRENT_SUITE)
-    return (*command, f"--path={next(root.glob('usr/**/espeak-ng-data')).parent}")
+    return (*command, f"--path={next(root.glob('usr/lib/*/espeak-ng-data')).parent}")
 
 
 def _unpacked(program: str, packages: tuple[str, ...], debian_suite: str) -> tuple[Path, tuple[str, ...]]:

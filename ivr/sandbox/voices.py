@@ -21,6 +21,7 @@ _PEAK = 0.35
 _SYNTHESISED_TAKES = 12
 # espeak-ng's variant, its pitch, and a stretch of the spectrum, which stands for the size of the speaker.
 _SPEAKERS = {"tenor": ("m3", 45, 1.0), "soprano": ("f2", 60, 1.06), "bass": ("m1", 25, 0.92), "alto": ("f4", 40, 1.0)}
+_INTONATIONS = ".?,!"
 _ACCENTS = {"en": "en-us"}
 
 
@@ -76,7 +77,9 @@ def digit_voices(words: Sequence[str], count: int) -> list[Voice]:
 def _synthesise(words: list[str], language: str, speaker: str, program: tuple[str, ...]) -> dict[str, list[Samples]]:
     variant, pitch, stretch = _SPEAKERS[speaker]
     voice = f"{_ACCENTS.get(language, language)}+{variant}"
-    text = '<break time="900ms"/>'.join(f"{word}." for word in words)
+    # A word that is listed several times gets that many times the takes, each time with another intonation.
+    marked = [word + _INTONATIONS[words[:index].count(word)] for index, word in enumerate(words)]
+    text = '<break time="900ms"/>'.join(marked)
     takes: dict[str, list[Samples]] = {word: [] for word in words}
     for take in range(_SYNTHESISED_TAKES):
         # Far enough apart in pitch to be no copies of each other, and in an order that spreads every three.

@@ -71,7 +71,8 @@ def _voices(name):
         return digit_voices(vocabulary.words, 3)
     if name == "german-digits" and (speech := os.environ.get(SPEECH_VARIABLE)):
         return recorded_voices(Path(speech, "heidelberg/german.csv"))
-    return synthesised_voices(vocabulary.words, vocabulary.language, 2)
+    in_every_item = [part[0] for part in vocabulary.parts if len(part) == 1]
+    return synthesised_voices([*vocabulary.words, *in_every_item * 3], vocabulary.language, 2)
 
 
 def voices(vocabulary="digits"):

@@ -7,6 +7,7 @@ from tests.calls.stage import VOICELATCH, as_owner, command, in_turn, keying, sc
 
 
 @scenario(
+    (22, "ALAW", "german-numbers"),
     (22, "ALAW", "numbers"),
     (22, "ALAW", "trial-words"),
     (22, "ULAW", "digits"),

@@ -1,0 +1,77 @@
+import ast
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ivr.errors import InputError
+from ivr.pbx import dialplan
+from ivr.pbx.setup import instructions
+from ivr.settings import Ami, Settings, load_settings
+
+ROOT = Path(__file__).parents[2]
+
+
+def printed(settings=None, asterisk="22.4", pbx="192.0.2.10", here="192.0.2.20"):
+    text = instructions(settings or Settings(), Path("data"), asterisk, pbx, here)
+    return text, dict(re.findall(r"^----- (.+?) -----\n(.*?)^----- end", text, re.MULTILINE | re.DOTALL))
+
+
+def test_the_printed_settings_load_and_keep_an_existing_account(tmp_path):
+    _, files = printed(Settings(ami=Ami(username="vl", secret='a"b;c\\')))
+    (tmp_path / "voicelatch.toml").write_text(files["voicelatch.toml"])
+    settings = load_settings(tmp_path)
+    assert (str(settings.pbx.agi), [str(network) for network in settings.pbx.allow]) == (
+        "192.0.2.20:4573",
+        ["192.0.2.10/32"],
+    )
+    assert (str(settings.ami.address), settings.ami.secret.get_secret_value()) == ("192.0.2.10:5038", 'a"b;c\\')
+    assert "permit = 192.0.2.20/32" in files["manager.conf"]
+
+
+@pytest.mark.parametrize(("version", "call"), [("20.13", "EAGI(voicelatch-relay.py,"), ("20.14", "AGI(agi://")])
+def test_the_include_suits_the_version(version, call):
+    text, files = printed(asterisk=version)
+    assert f",{call}192.0.2.20:4573," in files["voicelatch.conf"]
+    assert "extensions_custom.conf" in text and "Custom Destinations" in text
+
+
+@pytest.mark.parametrize("wrong", [{"asterisk": "13.38"}, {"asterisk": "new"}, {"pbx": "pbx;1"}, {"here": "1.2.3"}])
+def test_a_wrong_option_is_named(wrong):
+    with pytest.raises(InputError, match=f"--{next(iter(wrong))} must be"):
+        printed(**wrong)
+
+
+def test_the_relay_keeps_to_the_syntax_of_python_3_6():
+    source = dialplan.RELAY.read_text()
+    ast.parse(source, feature_version=(3, 6))
+    assert not re.search(r"with \(\s", source)  # which `feature_version` overlooks
+
+
+def test_the_compose_file_is_valid_and_needs_its_secrets(tmp_path):
+    if not shutil.which("docker-compose"):
+        pytest.skip("needs docker-compose")
+
+    (tmp_path / "empty").touch()
+
+    def config(**secrets):
+        command = ["docker-compose", "--env-file", tmp_path / "empty", "config", "--services"]
+        return subprocess.run(
+            command, cwd=ROOT, env={"PATH": os.environ["PATH"], **secrets}, capture_output=True, text=True
+        )
+
+    services = config(DATABASE_PASSWORD="a", AMI_SECRET="b", SIP_PASSWORD="c").stdout.split()
+    assert sorted(services) == ["asterisk", "database", "voicelatch"]
+    assert "in .env" in config().stderr
+
+
+def test_the_settings_that_the_container_writes_load(tmp_path):
+    (tmp_path / "voicelatch").symlink_to(shutil.which("true"))
+    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "DATABASE_PASSWORD": "a", "AMI_SECRET": "b"}
+    subprocess.run(
+        ["sh", ROOT / "docker/start-voicelatch.sh"], env=variables | {"VOICELATCH_DATA": tmp_path}, check=True
+    )
+    assert load_settings(tmp_path).ami.secret.get_secret_value() == "b"
