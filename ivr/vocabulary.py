@@ -82,13 +82,21 @@ class Vocabulary(Section):
         size = len(self.parts)
         return Phrase(tuple(tuple(words[start : start + size]) for start in range(0, len(words), size)))
 
-    def challenge(self, *, used: Sequence[str] = (), avoid: Collection[str] = (), include: str | None = None) -> Phrase:
+    def challenge(
+        self, *, used: Sequence[str] = (), avoid: Collection[str] = (), include: Collection[str] = ()
+    ) -> Phrase:
         """An unpredictable phrase that holds `include`, and does without `avoid` and then `used` as far as it can."""
 
         def rank(word: str) -> tuple[bool, bool, int]:
-            return word != include, word in avoid, used.count(word)
+            return word not in include, word in avoid, used.count(word)
 
         return self._phrase([_shuffled(self._first(sorted(_shuffled(part), key=rank))) for part in self.parts])
+
+    def without(self, word: str, phrase: Phrase, avoid: Collection[str] = ()) -> Phrase:
+        """The same phrase with an unpredictable word in the place of this one, if there is another."""
+        part = next(part for part in self.parts if word in part)
+        other = min(_shuffled(part), key=lambda other: (other in phrase.words, other in avoid))
+        return self.phrase([other if each == word else each for each in phrase.words])
 
     def script(self) -> list[Phrase]:
         """The phrases of an enrolment: every word at least three times, and in every place of a phrase."""

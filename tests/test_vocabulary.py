@@ -45,7 +45,7 @@ def test_challenges_spread_over_all_triplets_and_repeat_no_digit():
 
 def test_a_challenge_includes_and_avoids_what_it_is_told_to():
     digits = SHIPPED["digits"]
-    drawn = [digits.challenge(used=digits.words[:5], avoid=["nine"], include="zero").words for _ in range(200)]
+    drawn = [digits.challenge(used=digits.words[:5], avoid=["nine"], include=["zero"]).words for _ in range(200)]
     assert {words.index("zero") for words in drawn} == {0, 1, 2}
     assert {word for words in drawn for word in words} == {"zero", "five", "six", "seven", "eight"}
 

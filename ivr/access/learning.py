@@ -38,7 +38,8 @@ def note_answers(session: Session, call: Call, proof: Proof) -> None:
 def learn_later(call: Call, proof: Proof, spoiled: str | None = None, repairs: Sequence[Answer] = ()) -> None:
     """Add the call's lessons, and put `repairs` in the place of the references that hold the `spoiled` word."""
     service, voice, engine, words = call.service, proof.voice, proof.engine, call.vocabulary.words
-    lessons = proof.lessons if service.settings.scoring.adaptation else []
+    # A word in doubt is not learnt: that would hide a spoiled reference, and leave it in place.
+    lessons = [each for each in proof.lessons if service.settings.scoring.adaptation and proof.health.sound(each.words)]
     new = [new_take(answer.samples, answer.words, call.draft.call, Recorded.REPAIR) for answer in repairs]
     new += [new_take(answer.samples, answer.words, call.draft.call, Recorded.LEARNT) for answer in lessons]
     replaced = spoiled if repairs else None

@@ -4,7 +4,7 @@ import zlib
 from collections import Counter
 
 from ivr.access.call import Call, Refusal
-from ivr.access.health import Health
+from ivr.access.health import Health, culprit
 from ivr.access.identification import Claim
 from ivr.access.log import LoggedAnswer
 from ivr.access.references import heard_before
@@ -56,8 +56,25 @@ class Proof:
         self._asked: list[str] = []
 
     def next_phrase(self) -> Phrase:
-        due = None if self._asked else self.health.due()
+        # In a phrase of several items, one is always left wholly to chance.
+        due = self.health.due(self._asked, max(self._call.vocabulary.items - 1, 1))
         phrase = self._call.vocabulary.challenge(used=self._asked, avoid=self.health.failing, include=due)
+        self._asked += phrase.words
+        return phrase
+
+    def past_spoiled_word(self, phrase: Phrase) -> Phrase:
+        """After two answers running that were heard as the wrong words, the phrase with one word changed.
+
+        Words are checked against the caller's own references, so a spoiled one would be asked for to the end of the
+        call. But where the other words were not the owner's either, nothing changes.
+        """
+        latest = [judgement for answer, judgement in self.judged[-2:] if answer.words == phrase.words]
+        if [judgement.verdict for judgement in latest] != [Verdict.WRONG_WORDS] * 2:
+            return phrase
+        word = culprit(phrase.words, latest[-1])
+        if word is None:
+            return phrase
+        phrase = self._call.vocabulary.without(word, phrase, avoid=[*self._asked, *self.health.failing])
         self._asked += phrase.words
         return phrase
 

@@ -13,7 +13,6 @@ from ivr.access.references import Recorded
 from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PIN_DIGITS, Outcome, Problem, Reason, Result, Topic
 from ivr.access.takes import TooManyRetakes, record_takes
 from ivr.scoring.engine import Answer
-from ivr.scoring.verdicts import Verdict
 from ivr.store.tables import StoredReference
 from ivr.vocabulary import TAKES_A_WORD
 
@@ -55,12 +54,10 @@ def prove_by_voice(call: Call, proof: Proof, *, pin_instead: bool) -> Script[boo
         if isinstance(reply, str) and reply == KEY_FOR_PIN and pin_instead:
             return False
         judgement = proof.judge(phrase, speech_of(reply))
-        # Where the caller's own references check the words, a spoiled one would otherwise be asked for to the end.
-        misheard_twice = judgement.verdict is Verdict.WRONG_WORDS and problem is Problem.WRONG_WORDS
-        if judgement.verdict.about_voice or (misheard_twice and not proof.engine.covers(phrase.words)):
+        if judgement.verdict.about_voice:
             phrase, problem = proof.next_phrase(), None
         else:
-            problem = Problem(judgement.flaw or Problem.NOISY)
+            phrase, problem = proof.past_spoiled_word(phrase), Problem(judgement.flaw or Problem.NOISY)
         if not proof.decided and (problem or len(proof.judged) >= _STRUGGLING_AFTER_ANSWERS):
             call.brief = False
     proof.require()
@@ -103,7 +100,7 @@ def _record_anew(call: Call, proof: Proof, word: str) -> Script[list[Answer]]:
             own.filter_by(voice_id=proof.voice and proof.voice.id).order_by(StoredReference.id)
         ).all()
     phrases = [call.vocabulary.phrase(text.split()) for text in texts if word in text.split()][:TAKES_A_WORD]
-    phrases += [call.vocabulary.challenge(include=word) for _ in range(TAKES_A_WORD - len(phrases))]
+    phrases += [call.vocabulary.challenge(include=[word]) for _ in range(TAKES_A_WORD - len(phrases))]
     try:
         return (yield from record_takes(call, proof.engine, Topic.REPAIR, phrases, retakes=1))
     except TooManyRetakes:

@@ -16,6 +16,8 @@ from ivr.scoring.verdicts import Decision, Flaw, Judgement, Verdict
 
 FLAWS = [None, *Flaw]
 CONFIDENT, BARE = 12.0, 7.5
+GARBLED = "garbled"
+"""A speaker whose references make the right word sound wrong."""
 _seeds = itertools.count()
 
 
@@ -51,16 +53,13 @@ class Model:
 
 
 class Engine:
-    def __init__(self, stamp, has_words):
-        self.stamp, self._has_words = stamp, has_words
+    def __init__(self, stamp):
+        self.stamp = stamp
 
     @classmethod
     def load(cls, world, system=None, published=None):
         stamp = world / "stamp"
-        return cls(stamp.read_text() if stamp.exists() else world.name, world.name != "universal")
-
-    def covers(self, words):
-        return self._has_words
+        return cls(stamp.read_text() if stamp.exists() else world.name)
 
     def warm_up(self):
         pass
@@ -123,9 +122,11 @@ class Verification:
         if answer.fingerprint.to_bytes() in self._heard:
             return Judgement(Verdict.REPLAY, answer.said.score)
         if not answer.right_words:
-            return Judgement(Verdict.WRONG_WORDS, 0.0, Flaw.WRONG_WORDS)
+            return Judgement(Verdict.WRONG_WORDS, 0.0, Flaw.WRONG_WORDS, (0.0,) * len(answer.words))
         scores = [answer.said.score if answer.said.speaker in self._speakers[word] else -8.0 for word in answer.words]
         score = float(np.mean(scores))
+        if any(set(self._speakers[word]) == {_code(GARBLED)} for word in answer.words):
+            return Judgement(Verdict.WRONG_WORDS, score, Flaw.WRONG_WORDS, tuple(scores))
         verdict = Verdict.MATCH if score >= 3 else Verdict.MISMATCH if score <= -3 else Verdict.UNSURE
         return Judgement(verdict, score, None, tuple(scores))
 

@@ -8,7 +8,7 @@ from ivr.errors import InputError
 from ivr.scoring.voiceprint import Reference
 from ivr.store.tables import Voice, VoiceModel
 from tests.access.callers import SILENCE, enrolled, saying, sources, verify
-from tests.access.fakes import BARE, say
+from tests.access.fakes import BARE, GARBLED, say
 
 
 def stamps(service):
@@ -95,6 +95,17 @@ class TestSpoiledWord:
         before = service.people.get(ada).enrolments
         assert not any(verify(service, "eve", ada).on("repair") for _ in range(3))
         assert service.people.get(ada).enrolments == before
+
+
+def test_a_spoiled_digit_that_sounds_wrong_is_passed_over_alone_and_then_replaced(service):
+    ada, words = service.people.add("Ada").number, service.vocabulary("digits").words
+    service.enrol(ada, "digits", [Reference(say(GARBLED if word == "six" else "ada"), (word,)) for word in words])
+    callers = [verify(service, "ada", ada) for _ in range(10)]
+    assert {caller.ended for caller in callers} == {"accepted/voice"}
+    first, second, third = next(asked for caller in callers if len(asked := caller.on("challenge")) > 1)
+    assert first.phrase == second.phrase
+    assert [old for old, new in zip(second.phrase.words, third.phrase.words, strict=True) if old != new] == ["six"]
+    assert ["six" in ask.phrase.words for caller in callers for ask in caller.on("repair")] == [True] * 3
 
 
 def test_a_change_of_world_and_its_undoing_reach_every_node(open_site, tmp_path):
