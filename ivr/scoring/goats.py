@@ -1,18 +1,27 @@
 """Predicting from an enrolment alone who will often be refused: a "goat"."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from ivr.scoring.arrays import unit
 from ivr.scoring.engine import Answer, Engine
 
-LIKELY_GOAT = 0.6
+LIKELY_GOAT = 0.53
+"""About one speaker in ten reaches this. It follows the embedding network: see `benchmarks/goats.py`."""
+
+_CLEAN_SNR = 40.0
+_RISK_A_DECIBEL = 0.004
 
 
 def goat_risk(engine: Engine, answers: Sequence[Answer]) -> float:
-    """How far each take's voice lies from the rest, on average."""
-    if len(answers) < 2:
+    """How far apart the voices of takes that share a word lie, plus a little for a noisy line. 0 if no takes do."""
+    distances = [
+        1 - float(one.voice @ other.voice)
+        for one, other in combinations(answers, 2)
+        if one.words == other.words or not set(one.words).isdisjoint(other.words)
+    ]
+    if not distances:
         return 0.0
-    voices = np.array([answer.voice for answer in answers])
-    return 1 - float((voices * unit(voices.sum(axis=0) - voices)).sum(axis=1).mean())
+    noise = np.mean([max(_CLEAN_SNR - answer.quality.snr, 0) for answer in answers])
+    return float(np.mean(distances) + _RISK_A_DECIBEL * noise)
