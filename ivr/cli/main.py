@@ -5,7 +5,21 @@ from typing import Annotated
 
 import typer
 
-from ivr.cli import demo, evaluate, log, pbx, prompts, serve, site_world, storage, user, world
+from ivr.cli import (
+    accounts,
+    demo,
+    evaluate,
+    importing,
+    log,
+    models,
+    pbx,
+    prompts,
+    serve,
+    site_world,
+    storage,
+    user,
+    world,
+)
 from ivr.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -15,7 +29,10 @@ app.command()(demo.demo)
 app.command()(pbx.setup)
 app.command()(pbx.doctor)
 user.app.command()(pbx.call)
+user.app.command("import")(importing.import_users)
 app.add_typer(user.app, name="user")
+app.add_typer(accounts.account, name="account")
+app.add_typer(accounts.token, name="token")
 app.command()(log.log)
 app.command()(log.audit)
 app.command()(storage.backup)
@@ -28,6 +45,8 @@ app.command()(evaluate.evaluate)
 world.app.command()(site_world.adapt)
 world.app.command()(site_world.undo)
 app.add_typer(world.app, name="world")
+app.command()(models.calibrate)
+app.add_typer(models.network, name="network")
 
 
 def _print_version(wanted: bool) -> None:

@@ -18,12 +18,15 @@ class Strengths:
     between: float
     general: float
     """The weight of a speaker's other words beside the same word's."""
+    doubt: int
+    """Variation within speakers that was measured on `n` rows is trusted to n / (n + this)."""
 
 
 WORLD_SPEAKERS = 2
 """The world's centre counts as this many of the site's speakers, so that a small site keeps close to it."""
 _DOUBT = 5
 """A spread measured on `n` speakers is trusted to n / (n + this)."""
+_USUAL_TAKES, _LONE_TAKE_AGREEMENT = 3, 0.5
 _WITHIN_DIRECTIONS = 64
 _MOST_DEVIATIONS = 1200
 
@@ -38,9 +41,14 @@ class Vectors:
 
     def mean(self, label: str | None = None) -> Floats:
         """Of the rows with that label, or of all where none has it."""
-        weights = self.weights * (self.labels == label) if label in self.labels else self.weights
+        weights = self.weights * said if (said := self.labels == label).any() else self.weights
         mean: Floats = weights @ self.rows / weights.sum()
         return mean
+
+    def originals(self, label: str | None) -> Floats:
+        """The rows that are not simulated copies, which weigh less."""
+        chosen = self.weights == self.weights.max()
+        return self.rows[chosen & (self.labels == label) if label else chosen]
 
     def deviations(self) -> Floats:
         means = {label: self.mean(label) for label in set(self.labels.tolist())}
@@ -62,10 +70,10 @@ class Crowd:
         if not self._speakers:
             return None
         deviations = np.concatenate([speaker.deviations() for speaker in self._speakers])
+        strength = self._strengths.within * len(deviations) / (len(deviations) + self._strengths.doubt)
         deviations = deviations[:: 1 + len(deviations) // _MOST_DEVIATIONS]
         directions, variances = main_directions(deviations, _WITHIN_DIRECTIONS)
         total = np.square(deviations).sum() / len(deviations) + np.float32(1e-9)
-        strength = self._strengths.within * len(self._speakers) / (len(self._speakers) + _DOUBT)
         return directions, 1 - (1 + strength * variances / total) ** -0.5
 
     def steadied(self, vectors: Floats) -> Floats:
@@ -92,17 +100,18 @@ class Crowd:
         """`others` marks the speakers who are somebody else."""
         said = label if label in claimed.labels else None
         model = self.steadied(self._model(claimed, said))
+        takes = self.steadied(claimed.originals(said))
         chosen = np.flatnonzero(others[self._present])
         if not len(chosen):
-            return Comparer(model, np.zeros((0, len(model)), np.float32), np.zeros((0, 0), np.float32), 0)
+            return Comparer(model, takes, np.zeros((0, len(model)), np.float32), np.zeros((0, 0), np.float32), 0)
         models, products = self._site_models(said)
-        return Comparer(model, models[chosen], products[chosen][:, chosen], self._strengths.between)
+        return Comparer(model, takes, models[chosen], products[chosen][:, chosen], self._strengths.between)
 
 
 class Comparer:
     """A cosine around the others' centre, in which directions that tell the others apart count for less."""
 
-    def __init__(self, model: Floats, others: Floats, products: Floats, strength: float) -> None:
+    def __init__(self, model: Floats, takes: Floats, others: Floats, products: Floats, strength: float) -> None:
         count = len(others)
         share = np.full(count, 1 / (count + WORLD_SPEAKERS), np.float32)
         self._centre = share @ others
@@ -112,17 +121,25 @@ class Comparer:
         gram = centring @ products @ centring.T
         ridge = (np.trace(gram) + 1e-6) * (count + _DOUBT) / (strength * count) if count else 0
         self._inverse = np.linalg.inv(gram + np.float32(ridge) * np.eye(count, dtype=np.float32))
-        centred = model - self._centre
-        weighted = centred - self._spread @ centred @ self._inverse @ self._spread
-        self._direction = weighted / np.sqrt(weighted @ centred + np.float32(1e-12))
+        _, weighted, lengths = self._measured(np.vstack([model, takes]))
+        self._direction = weighted[0] / lengths[0]
+        share = float(lengths[0] / lengths[1:].mean())
+        agreement = (len(takes) * share**2 - 1) / (len(takes) - 1) if len(takes) > 1 else _LONE_TAKE_AGREEMENT
+        self.typical = (max(agreement * (1 - 1 / _USUAL_TAKES) + 1 / _USUAL_TAKES, 0)) ** 0.5
+        """The model's length over that of its takes, as it would be with the usual number of them."""
+        self.surplus = max(self.typical / max(share, 1e-3), 1)
+        """By how much further takes have raised every cosine with this model, an impostor's too."""
 
-    def cosines(self, steadied: Floats) -> Floats:
-        """One for each row."""
+    def _measured(self, steadied: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row centred; that times the inverse covariance; and its length, the root of their product."""
         centred = steadied - self._centre
-        along = centred @ self._spread.T
-        squares = np.vecdot(centred, centred) - np.vecdot(along @ self._inverse, along)
-        cosines: Floats = centred @ self._direction / np.sqrt(np.maximum(squares, np.float32(1e-9)))
-        return cosines
+        weighted = centred - centred @ self._spread.T @ self._inverse @ self._spread
+        return centred, weighted, np.sqrt(np.maximum(np.vecdot(centred, weighted), np.float32(1e-9)))
+
+    def compare(self, steadied: Floats) -> tuple[Floats, Floats]:
+        """For each row its cosine with the model, and both forms of it end to end, at length 1."""
+        centred, weighted, lengths = self._measured(steadied)
+        return centred @ self._direction / lengths, np.concatenate([centred, weighted], axis=1) / lengths[:, None]
 
 
 def main_directions(rows: Floats, count: int) -> tuple[Floats, Floats]:

@@ -17,16 +17,21 @@ DEFAULT_FALSE_ACCEPTANCE = 0.001
 CLEAR = 3.0
 """An answer that is e to this power times likelier from one side is a `match` or a `mismatch`."""
 _HOPELESS = -6.0
+_SLACK, _EARLY_CAUTION = 2.0, 4.0
 _FEWEST_WORDS = 2
 _MOST_WORDS, _MOST_ANSWERS = 18, 10
 _MOST_UNUSABLE = 5
-_LESSON_MARGIN = 1.0
+_LESSON_MARGIN = 0.25
 """How far past the default level's threshold a call must be for its answers to become references."""
 
 
-def threshold(false_acceptance: float) -> float:
-    """An impostor's likelihood ratio reaches 1/p in at most p of calls, however often it is looked at (Ville)."""
-    return -math.log(false_acceptance)
+def threshold(false_acceptance: float, words: int = _MOST_WORDS) -> float:
+    """The score at which a call of so many words is accepted.
+
+    An impostor's likelihood ratio reaches 1/p in at most p of calls, however often it is looked at. It was measured to
+    do so more rarely, except on the first few words.
+    """
+    return -math.log(false_acceptance) - _SLACK + _EARLY_CAUTION / words
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Calibrated:
     def decide(self, score: float, verdicts: Sequence[Verdict], words: int) -> Decision:
         if words < _FEWEST_WORDS:
             return Decision.UNDECIDED
-        if score >= threshold(self.false_acceptance):
+        if score >= threshold(self.false_acceptance, words):
             return Decision.ACCEPT
         spent = words >= _MOST_WORDS or len(verdicts) >= _MOST_ANSWERS
         return Decision.REJECT if spent or score <= _HOPELESS else Decision.UNDECIDED
@@ -54,7 +59,7 @@ class Hits:
 
     def decide(self, score: float, verdicts: Sequence[Verdict], words: int) -> Decision:
         hits, left = verdicts.count(Verdict.MATCH), self.out_of - len(verdicts)
-        if hits >= self.needed and score >= threshold(self.false_acceptance):
+        if hits >= self.needed and score >= threshold(self.false_acceptance, words):
             return Decision.ACCEPT
         return Decision.REJECT if left <= 0 or hits + left < self.needed else Decision.UNDECIDED
 
@@ -92,7 +97,7 @@ class Verification:
     def lessons(self) -> list[Answer]:
         """The answers that may become references: none unless the call was accepted with room to spare."""
         strictest = min(self._rule.false_acceptance, DEFAULT_FALSE_ACCEPTANCE)
-        if self.decision is not Decision.ACCEPT or self.score < threshold(strictest) + _LESSON_MARGIN:
+        if self.decision is not Decision.ACCEPT or self.score < threshold(strictest, self._words) + _LESSON_MARGIN:
             return []
         return [answer for answer, judged in self._judged if judged.verdict.about_voice and (judged.score or 0) > 0]
 

@@ -1,7 +1,7 @@
 """Error rates from scored trials, with confidence intervals. Rates are fractions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -45,6 +45,10 @@ class Trials:
     def __getitem__(self, chosen: NDArray[np.bool_]) -> "Trials":
         return Trials(self.scores[chosen], self.speakers[chosen], self.claimed[chosen], self.rows[chosen])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
     @cached_property
     def genuine(self) -> NDArray[np.bool_]:
         same: NDArray[np.bool_] = self.speakers == self.claimed
@@ -66,8 +70,8 @@ class Trials:
         rejected, refused = (np.bincount(ranks, weights * side).cumsum() for side in (self.genuine, ~self.genuine))
         return Curve(thresholds, rejected / rejected[-1], 1 - refused / refused[-1])
 
-    def interval(self, measure: Callable[[Curve], float]) -> tuple[float, float]:
-        """95%, by drawing whole speakers anew: one speaker's trials are far from independent."""
+    def resampled(self, measure: Callable[[Curve], float]) -> Doubles:
+        """With whole speakers drawn anew, since one speaker's trials are far from independent. Always the same draws."""
         names, codes = np.unique(np.stack([self.speakers, self.claimed]), return_inverse=True)
         speaker, claimed = codes.reshape(2, -1)
         rng, measured = np.random.default_rng(0), []
@@ -76,5 +80,9 @@ class Trials:
             weights = (drawn[speaker] * np.where(self.genuine, 1, drawn[claimed])).astype(float)
             if weights[self.genuine].any() and weights[~self.genuine].any():
                 measured.append(measure(self.curve(weights)))
-        low, high = np.percentile(measured, [2.5, 97.5])
+        return np.array(measured)
+
+    def interval(self, measure: Callable[[Curve], float]) -> tuple[float, float]:
+        """95%."""
+        low, high = np.percentile(self.resampled(measure), [2.5, 97.5])
         return float(low), float(high)

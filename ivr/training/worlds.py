@@ -22,7 +22,7 @@ from ivr.training.progress import Progress, silent, tracked
 from ivr.training.word_models import estimate, train_word_models
 
 FEWEST_TAKES = 3
-_ALIGNMENT_COMPONENTS, _WORD_COMPONENTS, _UNIVERSAL_COMPONENTS = 8, 4, 64
+_ALIGNMENT_COMPONENTS, _WORD_COMPONENTS, _UNIVERSAL_COMPONENTS = 8, 4, 128
 _WORD_DIRECTIONS, _UNIVERSAL_DIRECTIONS = 40, 120
 _MOST_TAKES_A_WORD = 400
 _MOST_UNIVERSAL_CLIPS = 3000

@@ -1,0 +1,70 @@
+PYTHON ?= python3
+BIN := .venv/bin
+VOICELATCH := $(BIN)/voicelatch
+SPEECH = $(or $(VOICELATCH_SPEECH),$(error Set VOICELATCH_SPEECH to the folder of speech corpora))
+ENGLISH := zero one two three four five six seven eight nine twenty thirty forty fifty sixty seventy eighty ninety
+TRAIN = "$(SPEECH)/train/commands.csv" "$(SPEECH)/train/an4.csv"
+PAIR = "$(SPEECH)/bench/$(1)/enrol.csv" "$(SPEECH)/bench/$(1)/$(2).csv"
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: run test lint bench papers models network worlds calibration
+.NOTPARALLEL:
+
+run: .venv/.run
+	$(VOICELATCH) run $(ARGS)
+
+test: .venv/.test
+	$(ONE_THREAD) $(BIN)/pytest $(ARGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.test build/worlds/words/world.json build/worlds/door/world.json
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.accuracy
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.answer_cpu
+
+papers: .venv/.test
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.papers
+
+models: network worlds calibration
+
+network: .venv/.train
+	$(VOICELATCH) network train $(TRAIN) "$(SPEECH)/bench/words/world.csv" \
+		--noises "$(SPEECH)/noise" --rooms "$(SPEECH)/rooms" --out models/embedding.onnx
+
+worlds: .venv/.run
+	$(VOICELATCH) world train $(TRAIN) --universal --out models/worlds/universal
+	$(VOICELATCH) world train $(TRAIN) "$(SPEECH)/heidelberg/english.csv" --words "$(ENGLISH)" --out models/worlds/english
+	$(VOICELATCH) world train "$(SPEECH)/heidelberg/german.csv" --out models/worlds/german
+
+calibration: .venv/.run build/worlds/words/world.json build/worlds/door/world.json
+	$(VOICELATCH) calibrate --world build/worlds/words --world build/worlds/door --out models/calibration.json \
+		$(call PAIR,phone,test) $(call PAIR,phone,test-mixed) $(call PAIR,words,test) $(call PAIR,words,test-mixed) \
+		$(call PAIR,door,test) $(call PAIR,days,test)
+
+build/worlds/words/world.json: models/embedding.onnx | .venv/.run
+	$(VOICELATCH) world train "$(SPEECH)/bench/words/world.csv" --out $(@D)
+
+# Without the Heidelberg speakers, who are the door benchmark's.
+build/worlds/door/world.json: models/embedding.onnx | .venv/.run
+	$(VOICELATCH) world train $(TRAIN) --words "$(ENGLISH)" --out $(@D)
+
+# Debian and Ubuntu leave ensurepip out of python3, so without it pip is unpacked from their package.
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv || $(MAKE) --no-print-directory venv-without-ensurepip
+
+.PHONY: venv-without-ensurepip
+venv-without-ensurepip:
+	$(PYTHON) -m venv --clear --without-pip .venv
+	cd .venv && apt-get download python3-pip-whl && dpkg -x python3-pip-whl_*.deb pip-package
+	wheel=$$(echo .venv/pip-package/usr/share/python-wheels/pip-*.whl) && $(BIN)/python "$$wheel/pip" install --quiet "$$wheel"
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.test .venv/.train: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@ .venv/.run

@@ -1,0 +1,236 @@
+"""The default system's error rates, beside the peer's: python -m benchmarks.accuracy [PART...]
+
+Parts: answers, calls, words, adaptation. Every claim is scored with a calibration that was fitted without the
+claimed speaker. VOICELATCH_PEER may hold a command that takes ENROL.csv TEST.csv SCORES.csv, and
+VOICELATCH_PUBLISHED an ONNX file to add to the built-in models.
+"""
+
+import csv
+import math
+import os
+import shlex
+import subprocess
+import sys
+import zlib
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speech_sets import folder
+from ivr.scoring.engine import Engine
+from ivr.scoring.fused import Fused, FusedClaim
+from ivr.scoring.gallery import Gallery
+from ivr.scoring.published import PublishedModel
+from ivr.scoring.systems import describer
+from ivr.scoring.verdicts import Verdict
+from ivr.scoring.verification import Calibrated, Verification
+from ivr.scoring.world import WORLDS, World
+from ivr.training.calibrating import all_but_a_quarter, fit, gather, sites_of
+from ivr.training.evaluation import by_session, enrol_all, evaluate
+from ivr.training.manifest import read_manifest
+from ivr.training.rates import Curve, Trials
+from ivr.training.summary import LONG_SESSION, share
+
+BUILT = Path("build/worlds")
+"""Made by `make bench`: worlds that have heard neither the words nor the door speakers."""
+SETS = {
+    "phone": ("phone", "test", WORLDS / "english"),
+    "phone mixed": ("phone", "test-mixed", WORLDS / "english"),
+    "words": ("words", "test", BUILT / "words"),
+    "words mixed": ("words", "test-mixed", BUILT / "words"),
+    "door": ("door", "test", BUILT / "door"),
+    "days": ("days", "test", WORLDS / "universal"),
+}
+FOLDS = 4
+
+
+def fold_of(speaker):
+    return zlib.crc32(speaker.encode()) % FOLDS
+
+
+class CrossValidated(Fused):
+    def __init__(self, world):
+        name = os.environ.get("VOICELATCH_PUBLISHED")
+        super().__init__(describer(world, PublishedModel(name) if name else None), None)
+        self.speakers = {}
+
+    def claim(self, voiceprint, site):
+        gallery = Gallery(voiceprint)
+        speaker = next(self.speakers[each] for each in gallery.references if each in self.speakers)
+        return FusedClaim(gallery, site, calibrations()[fold_of(speaker)])
+
+
+@dataclass(frozen=True)
+class Bench:
+    engine: Engine
+    enrolled: dict
+    tests: list
+    answers: list
+
+    def run(self, members, rows, adapt=False):
+        enrolled = {speaker: self.enrolled[speaker] for speaker in members}
+        tests, answers = [self.tests[row] for row in rows], [self.answers[row] for row in rows]
+        return evaluate(self.engine, enrolled, tests, adapt=adapt, answers=answers)
+
+
+@cache
+def enrolment(corpus, world):
+    engine = Engine(loaded := World.load(world), CrossValidated(loaded))
+    enrolled = enrol_all(engine, read_manifest(folder() / "bench" / corpus / "enrol.csv"))
+    for speaker, user in enrolled.items():
+        engine.system.speakers |= dict.fromkeys(Gallery(user.voiceprint.voice).references, speaker)
+    return engine, enrolled
+
+
+@cache
+def bench(name):
+    corpus, part, world = SETS[name]
+    engine, enrolled = enrolment(corpus, world)
+    tests = read_manifest(folder() / "bench" / corpus / f"{part}.csv")
+    return Bench(engine, enrolled, tests, [engine.hear(test.samples, test.words) for test in tests])
+
+
+@cache
+def calibrations():
+    lots = []
+    for each in map(bench, SETS):
+        system = Fused(each.engine.system.describer, None)
+        lots += gather(system, each.enrolled, each.tests, [answer.features for answer in each.answers])
+    folds = [np.vectorize(cache(fold_of))(np.stack([lot.speakers, lot.claimed])) for lot in lots]
+    return [
+        fit([lot[(own != fold).all(axis=0)] for lot, own in zip(lots, folds, strict=True)]) for fold in range(FOLDS)
+    ]
+
+
+def on_sites(name, sites, strangers=False):
+    """Results for each site and gender. With `strangers`, a user's colleagues do not try."""
+    each, results = bench(name), []
+    for members in sites:
+        rows = [row for row, test in enumerate(each.tests) if test.gender in {each.enrolled[m].gender for m in members}]
+        results.append((each.run(members, rows), set(members) if strangers else set()))
+    return results
+
+
+def pooled(results, trials_of):
+    parts = [(trials_of(result), list(colleagues)) for result, colleagues in results]
+    return Trials.joined([part[part.genuine | ~np.isin(part.speakers, colleagues)] for part, colleagues in parts])
+
+
+@cache
+def whole_site(name):
+    return on_sites(name, [list(bench(name).enrolled)])
+
+
+@cache
+def strangers(name):
+    """Each user on one site that has three quarters of the speakers; the other quarter are the impostors."""
+    each, results = bench(name), []
+    for members in all_but_a_quarter(list(each.enrolled))[:2]:
+        results.append((each.run(members, range(len(each.tests))), set(members)))
+    return results
+
+
+def peer_rate(name):
+    if not (command := os.environ.get("VOICELATCH_PEER")):
+        return math.nan
+    corpus, part, _ = SETS[name]
+    manifests, scores = (
+        [folder() / "bench" / corpus / f"{each}.csv" for each in ("enrol", part)],
+        BUILT.parent / "peer.csv",
+    )
+    subprocess.run([*shlex.split(command), *manifests, scores], check=True, stdout=sys.stderr)
+    ours = whole_site(name)[0][0]
+    columns, table = list(ours.genders), np.full(ours.scores.shape, -np.inf)
+    for row in csv.DictReader(scores.read_text().splitlines()):
+        table[int(row["test"]) - 1, columns.index(row["claimed"])] = float(row["score"])
+    return replace(ours, scores=table).trials().curve().equal_error_rate()
+
+
+def answers():
+    print("\n| EER | Ours | 95% interval | Peer | Ratio |\n|---|---|---|---|---|")
+    ratios = []
+    for name in SETS:
+        trials, peer = pooled(whole_site(name), lambda result: result.trials()), peer_rate(name)
+        rate, (low, high) = trials.curve().equal_error_rate(), trials.interval(Curve.equal_error_rate)
+        print(f"| {name} | {rate:.2%} | {low:.1%} to {high:.1%} | {peer:.2%} | {rate / peer:.2f} |", flush=True)
+        ratios.append(rate / peer)
+    print(f"Geometric mean of the ratios, without days: {np.exp(np.mean(np.log(ratios[:-1]))):.2f}")
+
+
+def call_rates(results):
+    calls, long = (pooled(results, lambda result, n=n: result.call_trials(n)) for n in (1, LONG_SESSION))
+    return calls.scores[~calls.genuine], 1 - long.scores[long.genuine]
+
+
+def calls():
+    sites = {
+        "whole site": whole_site,
+        "strangers": strangers,
+        "3 users": lambda name: on_sites(name, sites_of(list(bench(name).enrolled), 3)),
+        "1 user": lambda name: on_sites(name, sites_of(list(bench(name).enrolled), 1)),
+    }
+    for title, run in sites.items():
+        print(f"\n| Calls, {title} | Falsely accepted | Falsely rejected | EER of one answer |\n|---|---|---|---|")
+        everybody = []
+        for name in SETS:
+            accepted, rejected = call_rates(results := run(name))
+            rate = pooled(results, lambda result: result.trials()).curve().equal_error_rate()
+            figures = share(accepted.sum(), len(accepted)), share(rejected.sum(), len(rejected)), f"{rate:.2%}"
+            print(f"| {name} |", *(f"{figure} |" for figure in figures), flush=True)
+            everybody += list(accepted)
+        print(f"| all | {share(sum(everybody), len(everybody))} | | |")
+
+
+def words():
+    print("\n| `wrong_words` | One word wrong | Right answers |\n|---|---|---|")
+    for name in list(SETS)[:-1]:
+        each, rng, wrong, right = bench(name), np.random.default_rng(0), [], []
+        vocabulary = sorted({word for test in each.tests for word in test.words})
+        site = each.engine.site([user.voiceprint for user in each.enrolled.values()])
+        speakers = {speaker: each.engine.speaker(user.voiceprint, site) for speaker, user in each.enrolled.items()}
+        for test, answer in zip(each.tests, each.answers, strict=True):
+            prompt, place = list(test.words), rng.integers(len(test.words))
+            prompt[place] = str(rng.choice([word for word in vocabulary if word != prompt[place]]))
+            for verdicts, heard in ((wrong, each.engine.hear(test.samples, prompt)), (right, answer)):
+                call = Verification(each.engine, speakers[test.speaker], site, Calibrated(), [])
+                verdicts.append(call.judge(heard).verdict is Verdict.WRONG_WORDS)
+        print(f"| {name} | {share(sum(wrong), len(wrong))} | {share(sum(right), len(right))} |", flush=True)
+
+
+def adaptation():
+    each = bench("door")
+    print("\n| Calls on door | Falsely accepted | Falsely rejected |\n|---|---|---|")
+    for title, adapt in (("without adaptation", False), ("with adaptation", True)):
+        accepted, rejected = call_rates([(each.run(list(each.enrolled), range(len(each.tests)), adapt), set())])
+        print(f"| {title} | {share(accepted.sum(), len(accepted))} | {share(rejected.sum(), len(rejected))} |")
+    siege(each)
+
+
+def siege(each, attempts=1000):
+    """The user whom strangers come closest to, alone on a site: their real sessions before and after many more."""
+    sessions, rng = list(by_session(each.tests).values()), np.random.default_rng(0)
+    closest = [call for result, _ in on_sites("door", sites_of(list(each.enrolled), 1)) for call in result.calls]
+    owners = {each.tests[rows[0]].session: each.tests[rows[0]].speaker for rows in sessions}
+    victim = max(
+        (call for call in closest if owners[call.session] != call.claimed), key=lambda call: call.score
+    ).claimed
+    others = [rows for rows in sessions if each.tests[rows[0]].speaker != victim]
+    attacks = [list(rng.permutation(others[index % len(others)])) for index in range(attempts)]
+    plan = [(f"{index}", rows) for index, rows in enumerate([*others, *attacks, *others])]
+    tests = [replace(each.tests[row], session=name) for name, rows in plan for row in rows]
+    heard = [each.answers[row] for _, rows in plan for row in rows]
+    user = {victim: each.enrolled[victim]}
+    before = evaluate(each.engine, user, tests[: sum(map(len, others))], answers=heard).calls
+    during = evaluate(each.engine, user, tests, adapt=True, answers=heard).calls[len(others) :]
+    for title, some in (("before", before), ("during", during[:attempts]), ("after", during[attempts:])):
+        print(
+            f"{attempts} impostor calls on {victim}, {title}: {share(sum(call.accepted for call in some), len(some))}"
+        )
+
+
+if __name__ == "__main__":
+    PARTS = {part.__name__: part for part in (answers, calls, words, adaptation)}
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

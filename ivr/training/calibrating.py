@@ -1,0 +1,157 @@
+"""Fitting the fused system's few fusion and calibration numbers, on sites of several sizes.
+
+Impostors are mostly strangers. Enrolled colleagues are easier to refuse, since the site knows their voices, so numbers
+fitted on them alone would promise too much.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from ivr.audio import Floats
+from ivr.errors import InputError
+from ivr.scoring.calibration import TERMS, Calibration, Kind, terms
+from ivr.scoring.engine import Engine
+from ivr.scoring.fused import Fused
+from ivr.scoring.pieces import Pieces
+from ivr.scoring.published import PublishedModel
+from ivr.scoring.systems import CALIBRATION, DEFAULT, describer
+from ivr.scoring.world import WORLDS, World
+from ivr.training.evaluation import Enrolled, by_session, enrol_all
+from ivr.training.manifest import Clip
+from ivr.training.rates import Doubles
+
+FEWEST_SPEAKERS = 6
+_PRIOR_ODDS = -3.0
+"""In logs. The fit cares most about scores near minus this, between a clear answer and an accepted call."""
+_MOST_ANSWERS = 8
+_PULL = 4e-3
+"""Of each kind's weights towards those of all kinds together. It is divided by the square of the kind's speakers."""
+_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Lot:
+    """Single answers and the beginnings of calls, each against one claim."""
+
+    terms: Floats
+    speakers: NDArray[np.str_]
+    claimed: NDArray[np.str_]
+
+    @classmethod
+    def joined(cls, lots: Sequence["Lot"]) -> "Lot":
+        return cls(*(np.concatenate([getattr(lot, field.name) for lot in lots]) for field in fields(cls)))
+
+    @property
+    def genuine(self) -> NDArray[np.bool_]:
+        same: NDArray[np.bool_] = self.speakers == self.claimed
+        return same
+
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Lot":
+        return Lot(self.terms[chosen], self.speakers[chosen], self.claimed[chosen])
+
+
+def sites_of(speakers: Sequence[str], size: int) -> list[Sequence[str]]:
+    """Every speaker on one site of about that size."""
+    count = max(len(speakers) // size, 1)
+    return [speakers[first::count] for first in range(count)]
+
+
+def all_but_a_quarter(speakers: Sequence[str]) -> list[Sequence[str]]:
+    return [[speaker for index, speaker in enumerate(speakers) if index % 4 != absent] for absent in range(4)]
+
+
+def gather_set(
+    enrolment: Sequence[Clip], tests: Sequence[Clip], worlds: Sequence[World], published: PublishedModel | None = None
+) -> list[Lot]:
+    """With the first world that has the set's words, and again as if none had."""
+    words = {word for clip in tests for word in clip.words}
+    covering = [world for world in worlds if words and world.words and words <= set(world.words.names)]
+    lots: list[Lot] = []
+    for world in (*covering[:1], World.load(WORLDS / "universal")):
+        if world.system != DEFAULT:
+            raise InputError(f"only the system {DEFAULT!r} is calibrated this way, not {world.system!r}")
+        system = Fused(describer(world, published), Calibration.load(CALIBRATION))
+        engine = Engine(world, system)
+        answers = [(test, engine.hear(test.samples, test.words)) for test in tests]
+        spoken = [(test, cast(Pieces, answer.features)) for test, answer in answers if answer.quality.has_speech]
+        lots += gather(system, enrol_all(engine, enrolment), [test for test, _ in spoken], [each for _, each in spoken])
+    return lots
+
+
+def gather(
+    system: Fused, enrolled: Mapping[str, Enrolled], tests: Sequence[Clip], heard: Sequence[Pieces]
+) -> Iterator[Lot]:
+    """A lot for each size of site, the whole one last. `heard` are the tests' features."""
+    speakers = list(enrolled)
+    if len(speakers) < FEWEST_SPEAKERS or not any(test.speaker in enrolled for test in tests):
+        raise InputError(f"calibration needs {FEWEST_SPEAKERS} enrolled speakers or more, and tests by some of them")
+    for sites in (sites_of(speakers, 1), sites_of(speakers, 3), all_but_a_quarter(speakers), [speakers]):
+        parts = []
+        for members in sites:
+            site = system.site([enrolled[member].voiceprint.voice for member in members])
+            colleagues = set(members) if len(sites) > 1 else set()
+            for claimed in members:
+                rows = [
+                    row
+                    for row, test in enumerate(tests)
+                    if test.gender == enrolled[claimed].gender and test.speaker not in colleagues - {claimed}
+                ]
+                if rows:
+                    evidence = system.claim(enrolled[claimed].voiceprint.voice, site).compare_all(
+                        [heard[row] for row in rows]
+                    )
+                    firsts = np.cumsum([0, *(len(heard[row].labels) for row in rows[:-1])])
+                    parts.append(_calls(np.add.reduceat(evidence, firsts), [tests[row] for row in rows], claimed))
+        yield Lot.joined(parts)
+
+
+def _calls(answers: Floats, tests: Sequence[Clip], claimed: str) -> Lot:
+    sums, rows = [answers], list(range(len(tests)))
+    for session in by_session(tests).values():
+        for call in (session[:_MOST_ANSWERS], session[: -_MOST_ANSWERS - 1 : -1]):
+            sums.append(answers[call].cumsum(axis=0)[1:])
+            rows += call[1:]
+    return Lot(
+        terms(np.concatenate(sums)), np.array([test.speaker for test in tests])[rows], np.full(len(rows), claimed)
+    )
+
+
+def fit(lots: Sequence[Lot], start: Calibration | None = None) -> Calibration:
+    """By logistic regression, in which every lot weighs the same. Kinds with no trials keep the weights of `start`."""
+    lots = [lot for lot in lots if lot.genuine.any() and not lot.genuine.all()]
+    if not lots:
+        raise InputError("calibration needs both true and impostor trials among speakers of the same gender")
+    trials, odds = Lot.joined(lots), np.exp(_PRIOR_ODDS)
+    shares = np.concatenate([np.where(own := lot.genuine, 1 / own.sum(), 1 / odds / (~own).sum()) for lot in lots])
+    by_kind, genuine = trials.terms.reshape(len(shares), len(Kind), len(TERMS)), trials.genuine
+
+    def regression(inputs: Floats, chosen: NDArray[np.bool_], centre: Doubles) -> Doubles:
+        pull = _PULL / len(np.unique(trials.claimed[chosen & genuine])) ** 2
+        return _regression(inputs[chosen], genuine[chosen], shares[chosen] / len(lots), centre, pull)
+
+    common = regression(by_kind.sum(axis=1), np.ones(len(shares), np.bool_), np.zeros(len(TERMS)))
+    weights = np.tile(common, (len(Kind), 1)) if start is None else start.weights.astype(float)
+    for kind in Kind:
+        if genuine[chosen := by_kind[:, kind, 0] > 0.5].any():
+            weights[kind] = regression(by_kind[:, kind], chosen, common)
+    return Calibration(weights.astype(np.float32))
+
+
+def _regression(inputs: Floats, genuine: NDArray[np.bool_], shares: Doubles, centre: Doubles, pull: float) -> Doubles:
+    """Newton's method, in steps small enough that no score moves far."""
+    table, weights = inputs.astype(float), centre.copy()
+    for _ in range(_ROUNDS):
+        belief = expit(table @ weights + _PRIOR_ODDS)
+        gradient = (shares * (belief - genuine)) @ table + pull * (weights - centre)
+        curvature = (table.T * (shares * belief * (1 - belief))) @ table + pull * np.eye(len(weights))
+        step = np.linalg.solve(curvature, gradient)
+        moved = np.abs(table[:: 1 + len(table) // 5000] @ step).mean()
+        weights -= step / max(moved / 2, 1)
+        if moved < 1e-3:
+            break
+    return weights
