@@ -38,6 +38,7 @@ from ivr.store.tables import ID_WORD, EnrolmentCode, User
 from ivr.vocabulary import TAKES_A_WORD
 
 _CHOICES_OF_ID_WORD = 3
+_TRIES_AT_TOP_UP = 2
 _YES_OR_NO = (KEY_FOR_YES, KEY_FOR_NO)
 
 
@@ -133,11 +134,11 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
     if voice is None:
         registration.new_voice(engine, _takes(call, answers, Recorded.ENROLMENT), goat=goat)
         return _store(call, permit, registration, Reason.NEW_VOICE)
-    with suppress(Overtaken):  # Adaptation from a call just before may get there first.
+    for _ in range(_TRIES_AT_TOP_UP):
         registration.top_up(engine, voice, _takes(call, answers, Recorded.TOP_UP))
-        return _store(call, permit, registration, Reason.TOP_UP)
-    registration.top_up(engine, voice, _takes(call, answers, Recorded.TOP_UP))
-    return _store(call, permit, registration, Reason.TOP_UP)
+        with suppress(Overtaken):  # Adaptation from a call just before may get there first.
+            return _store(call, permit, registration, Reason.TOP_UP)
+    raise Refusal(Result.ERROR, Reason.FAULT)
 
 
 def _store(call: Call, permit: Permit, registration: Registration, how: Reason) -> Outcome:

@@ -10,7 +10,7 @@ from ivr.scoring.takes import review_takes
 from ivr.scoring.verdicts import Flaw
 from ivr.vocabulary import Phrase
 
-_RETAKES_OF_ONE = 3
+_RETAKES_OF_ONE, _RETAKES_FOR_DISAGREEING = 3, 2
 _REASONS = {Flaw.NO_SPEECH: Reason.NO_SPEECH, Flaw.WRONG_WORDS: Reason.WRONG_WORDS}
 
 
@@ -41,7 +41,9 @@ def record_takes(
         # A take that disagrees with its fellows shows only once they are there, so all are reviewed each time.
         reviewed = [answer.flaw] if answer.flaw else review_takes(engine, [*earlier, *good.values()])[len(earlier) :]
         for flawed, flaw in list(zip([index] if answer.flaw else good, reviewed, strict=True)):
-            if flaw is None:
+            # A take that still disagrees after retakes is how this caller speaks, which is no ground for refusing them.
+            spent = retakes_left <= 0 or flaws[flawed].count(Flaw.DISAGREES) >= _RETAKES_FOR_DISAGREEING
+            if flaw is None or (flaw is Flaw.DISAGREES and spent):
                 continue
             call.draft.answers.append(LoggedAnswer(" ".join(good.pop(flawed).words), "retaken", flaw=flaw))
             flaws[flawed].append(flaw)

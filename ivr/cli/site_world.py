@@ -28,12 +28,10 @@ def adapt(vocabulary: VocabularyName = None, data: Data = DEFAULT_DATA) -> None:
             f"Equal error rate on {comparison.speakers} speakers held out of the training ({comparison.trials} trials):"
         )
         typer.echo(f"  before  {comparison.before:.2f}%\n  after   {comparison.after:.2f}%")
-    typer.echo(comparison.reason)
-    typer.echo(
-        "Every node now uses the new world. `voicelatch world undo` goes back."
-        if comparison.better
-        else "Nothing was changed."
-    )
+    if comparison.better:
+        typer.echo(f"Every node now uses the new world: {comparison.reason}. `voicelatch world undo` goes back.")
+    else:
+        typer.echo(f"Nothing was changed: {comparison.reason}.")
 
 
 def undo(vocabulary: VocabularyName = None, data: Data = DEFAULT_DATA) -> None:

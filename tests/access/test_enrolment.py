@@ -84,6 +84,11 @@ def test_a_take_that_later_disagrees_with_its_fellows_is_replaced(service):
     assert (asked[2].phrase, asked[2].problem, len(asked)) == (asked[0].phrase, Problem.DISAGREES, 11)
 
 
+def test_a_voice_whose_takes_always_disagree_is_enrolled_in_the_end(service):
+    caller = enrol(service, "ada", service.people.add("Ada").number, take=[saying("ada", flaw=Flaw.DISAGREES)] * 50)
+    assert (caller.ended, len(caller.on("take"))) == ("enrolled/new_voice", 10 + 10)
+
+
 def test_retakes_are_limited_and_leave_the_code_good(service):
     code = service.people.issue_code(service.people.add("Ada").number).digits
     assert Caller("ada", take=[SILENCE] * 9).talk(service.enrolment(code=code)).ended == "rejected/no_speech"
