@@ -7,9 +7,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import joinedload
 
 from ivr.access.audit import identity
+from ivr.access.details import printable
+from ivr.access.people import matching
 from ivr.access.steps import Identity, Kind, Reason, Result
 from ivr.store.folder import Store
-from ivr.store.tables import Attempt
+from ivr.store.tables import Attempt, User
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,9 @@ class Log:
             "caller_id": caller_id,
         }
         query = select(Attempt).filter_by(**{name: value for name, value in wanted.items() if value is not None})
+        if text := printable(text):
+            users = select(User.id).where(matching(text))
+            query = query.where(Attempt.user_id.in_(users) | (Attempt.caller_id == text))
         if before is not None:
             query = query.where(Attempt.id < before)
         # Ids rise with time, so a period is a range of ids, which every index here can serve.

@@ -79,10 +79,13 @@ def _run(main: Coroutine[Any, Any, None]) -> None:
 @asynccontextmanager
 async def _serving(service: "Service", ami: "Ami | None" = None) -> AsyncIterator["Node"]:
     from ivr.pbx.node import Node
+    from ivr.web.server import serving
 
     node = Node(service, ami)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(node.running())
+        console = await stack.enter_async_context(serving(node))
+        typer.echo(console.greeting)
         yield node
 
 

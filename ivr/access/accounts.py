@@ -1,0 +1,240 @@
+"""Who may use the console and the API: accounts with passwords, their sessions, and tokens for programs."""
+
+import hmac
+import re
+import secrets
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+from typing import TypeVar
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerifyMismatchError
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from ivr import clock
+from ivr.access.audit import note
+from ivr.access.details import printable
+from ivr.access.limits import forgive, spend_try
+from ivr.errors import InputError
+from ivr.roles import Role
+from ivr.settings import Lockout
+from ivr.store.database import locked_row
+from ivr.store.folder import Store
+from ivr.store.tables import Fact
+from ivr.store.web_tables import Account, SignIn, Token
+
+PASSWORD_LENGTHS = range(12, 257)
+SESSION_LIFE = timedelta(hours=12)
+INVITATION_LIFE = timedelta(hours=24)
+
+# An account allows more failures than an address does, so that one stranger cannot quickly lock its owner out.
+_FOR_AN_ADDRESS = Lockout(tries=10, longest_hours=1)
+_FOR_AN_ACCOUNT = _FOR_AN_ADDRESS.model_copy(update={"tries": 30})
+_NOTE_USE_EVERY = timedelta(minutes=10)
+_TOKEN_PREFIX = "vl_"
+
+_hasher = PasswordHasher(parallelism=1)
+
+Row = TypeVar("Row", Account, Token)
+
+
+class TooManyTries(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Whoever is behind a request."""
+
+    name: str
+    role: Role
+    actor: str
+    """How they appear in the record of administrators' actions."""
+    csrf: str = ""
+
+    @property
+    def administers(self) -> bool:
+        return self.role is Role.ADMIN
+
+
+@dataclass(frozen=True)
+class Credential:
+    name: str
+    role: Role
+    created_at: datetime
+    used_at: datetime | None
+
+
+class Accounts:
+    def __init__(self, store: Store) -> None:
+        self._database, self._digest = store.database, store.vault.digest
+
+    def add(self, name: str, password: str, role: Role, *, actor: str) -> None:
+        account = _new_account(name, password, role)
+        with self._database.writing() as session:
+            _insert(session, account, actor)
+
+    def invitation(self) -> str | None:
+        """A secret that makes the first account. None once there is an account."""
+        return None if self.accounts() else self._invitation(f"{(clock.now() + INVITATION_LIFE).timestamp():.0f}")
+
+    def is_invitation(self, invitation: str) -> bool:
+        expiry = invitation.partition("-")[0]
+        genuine = hmac.compare_digest(invitation.encode(), self._invitation(expiry).encode())
+        return genuine and int(expiry) > clock.now().timestamp() and not self.accounts()
+
+    def add_first(self, invitation: str, name: str, password: str) -> None:
+        spent = InputError("This link has expired, or an account has been made already.")
+        if not self.is_invitation(invitation):
+            raise spent
+        account = _new_account(name, password, Role.ADMIN)
+        with self._database.writing() as session:
+            _take_lock(session)
+            if session.scalar(select(Account.name).limit(1)):
+                raise spent
+            _insert(session, account, _actor(account))
+
+    def set_password(self, name: str, password: str, *, actor: str) -> None:
+        """Also unlocks the account, and ends its sessions."""
+        hashed = _hash(password)
+        with self._database.writing() as session:
+            account = _existing(session, Account, name)
+            account.password_hash = hashed
+            session.execute(delete(SignIn).filter_by(account=account.name))
+            forgive(session, self._digest("account", account.name))
+            note(session, actor, "set password", detail=account.name)
+
+    def remove(self, name: str, *, actor: str) -> None:
+        self._delete(Account, name, actor, "remove account")
+
+    def accounts(self) -> list[Credential]:
+        return self._listed(Account)
+
+    def sign_in(self, name: str, password: str, address: str) -> str:
+        """The new session's secret. A try counts as a failure until it has succeeded, so haste gains nothing."""
+        claims = self._digest("address", address), self._digest("account", _folded(name))
+        with self._database.writing() as session:
+            allowed = spend_try(session, claims[0], _FOR_AN_ADDRESS) and spend_try(session, claims[1], _FOR_AN_ACCOUNT)
+            account = session.get(Account, _folded(name))
+        if not allowed:
+            raise TooManyTries("Too many sign-ins have failed. Try again in a while.")
+        if not _is_password(account.password_hash if account else _stand_in(), password) or account is None:
+            raise InputError("The name or the password is wrong.")
+        secret, now = secrets.token_urlsafe(32), clock.now()
+        with self._database.writing() as session:
+            for claim in claims:
+                forgive(session, claim)
+            _existing(session, Account, name).used_at = now
+            session.execute(delete(SignIn).where(SignIn.expires_at < now))
+            session.add(SignIn(digest=self._digest(secret), account=account.name, expires_at=now + SESSION_LIFE))
+            note(session, _actor(account), "sign in")
+        return secret
+
+    def sign_out(self, secret: str) -> None:
+        with self._database.writing() as session:
+            session.execute(delete(SignIn).filter_by(digest=self._digest(secret)))
+
+    def by_session(self, secret: str) -> Operator | None:
+        live = (SignIn.digest == self._digest(secret)) & (SignIn.expires_at > clock.now())
+        with self._database.reading() as session:
+            account = session.scalar(select(Account).join(SignIn).where(live))
+        return account and Operator(account.name, Role(account.role), _actor(account), self._digest("csrf", secret))
+
+    def add_token(self, name: str, role: Role, *, actor: str) -> str:
+        """The token itself, which cannot be had again."""
+        secret = _TOKEN_PREFIX + secrets.token_hex(24)
+        token = Token(name=_checked(name), role=role, digest=self._digest(secret), created_at=clock.now())
+        with self._database.writing() as session:
+            _insert(session, token, actor)
+        return secret
+
+    def revoke_token(self, name: str, *, actor: str) -> None:
+        self._delete(Token, name, actor, "revoke token")
+
+    def tokens(self) -> list[Credential]:
+        return self._listed(Token)
+
+    def by_token(self, secret: str) -> Operator | None:
+        with self._database.reading() as session:
+            token = session.scalar(select(Token).filter_by(digest=self._digest(secret)))
+        if token and (token.used_at is None or clock.now() - token.used_at > _NOTE_USE_EVERY):
+            with self._database.writing() as session:
+                session.execute(update(Token).filter_by(name=token.name).values(used_at=clock.now()))
+        return token and Operator(token.name, Role(token.role), _actor(token))
+
+    def _invitation(self, expiry: str) -> str:
+        return f"{expiry}-{self._digest('invitation', expiry)}"
+
+    def _listed(self, table: type[Row]) -> list[Credential]:
+        with self._database.reading() as session:
+            rows = session.scalars(select(table).order_by(table.name))
+            return [Credential(row.name, Role(row.role), row.created_at, row.used_at) for row in rows]
+
+    def _delete(self, table: type[Row], name: str, actor: str, action: str) -> None:
+        with self._database.writing() as session:
+            session.delete(row := _existing(session, table, name))
+            note(session, actor, action, detail=row.name)
+
+
+def _kind(table: type[Account | Token]) -> str:
+    return table.__name__.lower()
+
+
+def _actor(row: Account | Token) -> str:
+    return f"{_kind(type(row))}:{row.name}"
+
+
+def _take_lock(session: Session) -> None:
+    locked_row(session, Fact, name="credentials")
+
+
+def _insert(session: Session, row: Account | Token, actor: str) -> None:
+    _take_lock(session)
+    if session.get(type(row), row.name):
+        raise InputError(f'The {_kind(type(row))} "{row.name}" exists already.')
+    session.add(row)
+    note(session, actor, f"add {_kind(type(row))}", detail=f"{row.name}, {row.role}")
+
+
+def _existing(session: Session, table: type[Row], name: str) -> Row:
+    if row := session.get(table, _folded(name), with_for_update=True):
+        return row
+    raise InputError(f'There is no {_kind(table)} "{printable(name)}".')
+
+
+def _new_account(name: str, password: str, role: Role) -> Account:
+    if role is Role.VERIFIER:
+        raise InputError(f"The role {role} is for tokens. An account is {Role.ADMIN} or {Role.VIEWER}.")
+    return Account(name=_checked(name), role=role, password_hash=_hash(password), created_at=clock.now())
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", printable(name)).lower()
+
+
+def _checked(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.@-]{0,63}", _folded(name)):
+        raise InputError("A name is 1 to 64 letters, digits and the signs . @ _ -, with no spaces.")
+    return _folded(name)
+
+
+def _hash(password: str) -> str:
+    if len(password) not in PASSWORD_LENGTHS:
+        raise InputError(f"A password must have {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters.")
+    return _hasher.hash(unicodedata.normalize("NFKC", password))
+
+
+def _is_password(hashed: str, password: str) -> bool:
+    try:
+        return _hasher.verify(hashed, unicodedata.normalize("NFKC", password))
+    except VerifyMismatchError:
+        return False
+
+
+@cache
+def _stand_in() -> str:
+    """So that a name that has no account takes as long to refuse."""
+    return _hash(secrets.token_hex(16))

@@ -1,0 +1,70 @@
+"""Call-backs: we ring a user to verify them. The answered call may reach any node, and brings an id with it."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import update
+from sqlalchemy.orm import Session
+
+from ivr import clock
+from ivr.access.audit import note
+from ivr.access.log import Entry, entry
+from ivr.access.people import user_row
+from ivr.store.folder import Store
+from ivr.store.tables import Attempt, User
+from ivr.store.web_tables import CallBack
+
+_PREFIX = "ring-"
+_ANSWER_WITHIN = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Neither is set while the telephone rings."""
+
+    call: Entry | None = None
+    problem: str | None = None
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(_PREFIX + "[0-9a-f]{32}", text) is not None
+
+
+def answer(session: Session, passed: str, attempt_id: int | None) -> User | None:
+    """Whom the call-back with this id is for. It serves one call."""
+    row = session.get(CallBack, passed, with_for_update=True)
+    if row is None or row.attempt_id is not None or _problem(row):
+        return None
+    row.attempt_id = attempt_id
+    return session.get(User, row.user_id)
+
+
+class CallBacks:
+    def __init__(self, store: Store) -> None:
+        self._database = store.database
+
+    def begin(self, number: str, *, actor: str) -> str:
+        """The id to pass through the dialplan."""
+        with self._database.writing() as session:
+            user = user_row(session, number)
+            session.add(row := CallBack(id=_PREFIX + secrets.token_hex(16), user_id=user.id, created_at=clock.now()))
+            note(session, actor, "ring to verify", user.id)
+        return row.id
+
+    def fail(self, call_back: str, problem: str) -> None:
+        with self._database.writing() as session:
+            session.execute(update(CallBack).filter_by(id=call_back, attempt_id=None).values(problem=problem))
+
+    def progress(self, call_back: str) -> Progress | None:
+        with self._database.reading() as session:
+            row = session.get(CallBack, call_back) if is_id(call_back) else None
+            if row and row.attempt_id is not None:
+                return Progress(call=entry(session.get_one(Attempt, row.attempt_id)))
+            return row and Progress(problem=_problem(row))
+
+
+def _problem(row: CallBack) -> str | None:
+    overdue = clock.now() - row.created_at > _ANSWER_WITHIN
+    return row.problem or ("The call did not reach Voicelatch. Check the PBX's dialplan." if overdue else None)

@@ -1,0 +1,107 @@
+"""`voicelatch account` and `voicelatch token`: who may use the console and the HTTP API."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ivr.cli.options import DEFAULT_DATA, Data, Json
+from ivr.cli.output import actor, local_time, open_records, print_json, print_records, print_table
+from ivr.roles import Role
+
+if TYPE_CHECKING:
+    from ivr.access.accounts import Accounts, Credential
+
+account = typer.Typer(no_args_is_help=True, help="Accounts that sign in to the console.")
+token = typer.Typer(no_args_is_help=True, help="Tokens for programs that use the HTTP API.")
+
+ReadOnly = Annotated[bool, typer.Option("--read-only", help="May look, but change nothing and hear no recording.")]
+
+
+@account.command("add")
+def add_account(name: str, read_only: ReadOnly = False, data: Data = DEFAULT_DATA) -> None:
+    """Add an account. Its password is asked for, or read from a pipe."""
+    with _accounts(data, create=True) as accounts:
+        accounts.add(name, _password(), Role.VIEWER if read_only else Role.ADMIN, actor=actor())
+    typer.echo(f"{name} can now sign in.")
+
+
+@account.command()
+def password(name: str, data: Data = DEFAULT_DATA) -> None:
+    """Set a new password. This also unlocks the account, and signs it out everywhere."""
+    with _accounts(data) as accounts:
+        accounts.set_password(name, _password(), actor=actor())
+    typer.echo(f"{name} has a new password.")
+
+
+@account.command("list")
+def list_accounts(data: Data = DEFAULT_DATA, as_json: Json = False) -> None:
+    """List the accounts."""
+    _list(data, lambda accounts: accounts.accounts(), as_json)
+
+
+@account.command()
+def remove(name: str, data: Data = DEFAULT_DATA) -> None:
+    """Remove an account, and sign it out."""
+    with _accounts(data) as accounts:
+        accounts.remove(name, actor=actor())
+    typer.echo(f"{name} is removed.")
+
+
+@token.command("add")
+def add_token(
+    name: str,
+    role: Annotated[
+        Role, typer.Option(case_sensitive=False, help="A viewer only reads. A verifier also has users verified.")
+    ] = Role.ADMIN,
+    data: Data = DEFAULT_DATA,
+    as_json: Json = False,
+) -> None:
+    """Make a token and print it. It cannot be shown again."""
+    with _accounts(data, create=True) as accounts:
+        secret = accounts.add_token(name, role, actor=actor())
+    if as_json:
+        return print_json({"name": name, "role": role, "token": secret})
+    return typer.echo(secret)
+
+
+@token.command("list")
+def list_tokens(data: Data = DEFAULT_DATA, as_json: Json = False) -> None:
+    """List the tokens' names."""
+    _list(data, lambda accounts: accounts.tokens(), as_json)
+
+
+@token.command()
+def revoke(name: str, data: Data = DEFAULT_DATA) -> None:
+    """Revoke a token, at once and on all nodes."""
+    with _accounts(data) as accounts:
+        accounts.revoke_token(name, actor=actor())
+    typer.echo(f"{name} is revoked.")
+
+
+@contextmanager
+def _accounts(data: Path, *, create: bool = False) -> Iterator["Accounts"]:
+    from ivr.access.accounts import Accounts
+
+    with open_records(data, create=create) as site:
+        yield Accounts(site.store)
+
+
+def _password() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return sys.stdin.readline().rstrip("\r\n")
+
+
+def _list(data: Path, which: Callable[["Accounts"], list["Credential"]], as_json: bool) -> None:
+    from ivr.access.accounts import Accounts
+
+    with open_records(data) as site:
+        found = which(Accounts(site.store))
+        if as_json:
+            return print_records(found)
+        rows = [(each.name, each.role, local_time(each.used_at, site) or "never") for each in found]
+        return print_table([("NAME", "ROLE", "LAST USED"), *rows])

@@ -1,0 +1,1 @@
+"""The console, the browser handset, the HTTP API and webhooks."""

@@ -1,0 +1,77 @@
+"""Users, and their enrolment."""
+
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from ivr.access.concerns import Concern
+from ivr.access.details import printable
+from ivr.store import tables
+from ivr.web.api.models import LARGEST_ID, Code, NewCode, NewEnrolmentCall, NewUser, Text, User, UserChanges, Users
+from ivr.web.backend import TheBackend, TheOperator
+from ivr.web.problems import API
+from ivr.web.ringing import ring_to_enrol
+
+router = APIRouter(prefix="/users", tags=["users"])
+
+
+@router.get("")
+def list_users(
+    backend: TheBackend,
+    q: Annotated[Text, Query(description="Any part of a name, number, external ID or phone.")] = "",
+    external_id: Text | None = None,
+    only: Concern | None = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0,
+) -> Users:
+    """By name."""
+    people, where = backend.service.people, [only.condition] if only else []
+    if external_id is not None:
+        where.append(tables.User.external_id == printable(external_id))
+    found = people.search(q, *where, limit=limit, offset=offset)
+    return Users(users=[User.model_validate(person) for person in found], total=people.count(q, *where))
+
+
+@router.post("", status_code=HTTPStatus.CREATED)
+def add_user(backend: TheBackend, operator: TheOperator, user: NewUser, response: Response) -> User:
+    person = backend.service.people.add(**user.model_dump(), actor=operator.actor)
+    response.headers["Location"] = f"{API}/users/{person.number}"
+    return User.model_validate(person)
+
+
+@router.get("/{number}")
+def get_user(backend: TheBackend, number: str) -> User:
+    return User.model_validate(backend.service.people.get(number))
+
+
+@router.patch("/{number}")
+def change_user(backend: TheBackend, operator: TheOperator, number: str, changes: UserChanges) -> User:
+    given = changes.model_dump(exclude_unset=True)
+    return User.model_validate(backend.service.people.update(number, actor=operator.actor, **given))
+
+
+@router.delete("/{number}", status_code=HTTPStatus.NO_CONTENT)
+def erase_user(backend: TheBackend, operator: TheOperator, number: str) -> None:
+    """Their voice and details go for good, and their calls stay in the log with no name."""
+    backend.service.people.erase(number, actor=operator.actor)
+
+
+@router.post("/{number}/unlock", status_code=HTTPStatus.NO_CONTENT)
+def unlock_user(backend: TheBackend, operator: TheOperator, number: str) -> None:
+    backend.service.people.unlock(number, actor=operator.actor)
+
+
+@router.post("/{number}/codes", status_code=HTTPStatus.CREATED)
+def issue_code(backend: TheBackend, operator: TheOperator, number: str, wanted: NewCode | None = None) -> Code:
+    """A code for one enrolment. It replaces the user's last."""
+    code = backend.service.people.issue_code(number, **(wanted or NewCode()).model_dump(), actor=operator.actor)
+    return Code(code=code.digits, expires_at=code.expires_at)
+
+
+@router.post("/{number}/enrolment-calls", status_code=HTTPStatus.NO_CONTENT)
+async def ring_user_to_enrol(
+    backend: TheBackend, operator: TheOperator, number: str, call: NewEnrolmentCall | None = None
+) -> None:
+    """Returns once the telephone is answered, or with 424 after at most 45 s. The result comes as any call's does."""
+    await ring_to_enrol(backend, number, **(call or NewEnrolmentCall()).model_dump(), actor=operator.actor)

@@ -1,0 +1,98 @@
+"""Verification for other platforms: by a challenge whose answers they record, or by a call that we make."""
+
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import APIRouter, BackgroundTasks, File, Form, HTTPException, Response, UploadFile
+from fastapi.responses import JSONResponse
+
+from ivr.access import steps
+from ivr.access.call import LONGEST_ANSWER_SECONDS
+from ivr.access.details import printable
+from ivr.access.statistics import is_in_progress
+from ivr.audio import RATE, Samples
+from ivr.audio.files import decode_audio
+from ivr.errors import InputError
+from ivr.web.api.models import Challenge, NewChallenge, NewVerification, NoChallenge, Outcome, Phrase, Verification
+from ivr.web.backend import TheBackend, TheOperator
+from ivr.web.explanations import REASONS
+from ivr.web.problems import API
+from ivr.web.ringing import ring_to_verify, way_to_ring
+
+router = APIRouter(tags=["verification"])
+
+_MOST_RECORDINGS = 12
+
+
+@router.post(
+    "/challenges",
+    status_code=HTTPStatus.CREATED,
+    response_model=Challenge,
+    responses={HTTPStatus.CONFLICT.value: {"model": NoChallenge}},
+)
+def issue_challenge(backend: TheBackend, operator: TheOperator, claim: NewChallenge) -> Challenge | Response:
+    """Phrases for the caller to repeat. This is one of the user's tries, whether or not it is answered."""
+    origin = steps.Origin(claim.caller_id, operator.actor, via="api")
+    issued = backend.service.challenges.issue(claim.user, backend.access_point(claim.access_point), origin)
+    if isinstance(issued, steps.Outcome):
+        refused = NoChallenge(result=issued.result, reason=issued.reason, user=None, detail=REASONS[issued.reason][1])
+        broken = issued.result is steps.Result.ERROR
+        return JSONResponse(refused.model_dump(), HTTPStatus.SERVICE_UNAVAILABLE if broken else HTTPStatus.CONFLICT)
+    return Challenge(
+        id=issued.token,
+        call=issued.attempt,
+        phrases=[Phrase(text=str(phrase), words=list(phrase.words)) for phrase in issued.phrases],
+        language=issued.language,
+        needs_pin=issued.needs_pin,
+        expires_at=issued.expires_at,
+    )
+
+
+@router.post("/challenges/{challenge}/answers")
+def answer_challenge(
+    backend: TheBackend,
+    challenge: str,
+    audio: Annotated[
+        list[UploadFile], File(max_length=_MOST_RECORDINGS, description="One file for each phrase, in order.")
+    ],
+    pin: Annotated[str, Form(max_length=steps.PIN_DIGITS[-1])] = "",
+) -> Outcome:
+    """Works once. A file that cannot be read is refused with 422, and leaves the challenge open."""
+    recordings = [_recording(upload, place) for place, upload in enumerate(audio, 1)]
+    return Outcome.model_validate(backend.service.challenges.answer(challenge, recordings, pin))
+
+
+def _recording(upload: UploadFile, place: int) -> Samples:
+    name = printable(upload.filename or "") or f"Recording {place}"
+    samples = decode_audio(upload.file.read(), name)
+    if len(samples) > LONGEST_ANSWER_SECONDS * RATE:
+        raise InputError(f"{name} is longer than the limit of {LONGEST_ANSWER_SECONDS} seconds for an answer")
+    return samples
+
+
+@router.post("/verifications", status_code=HTTPStatus.ACCEPTED)
+def ring_user_to_verify(
+    backend: TheBackend, operator: TheOperator, wanted: NewVerification, response: Response, later: BackgroundTasks
+) -> Verification:
+    """Ring a user and verify them. Returns at once; poll its `Location` for the outcome."""
+    if wanted.phone and not operator.administers:
+        raise HTTPException(HTTPStatus.FORBIDDEN, f"The role {operator.role} may only ring a user's own phone.")
+    point = backend.access_point(wanted.access_point)
+    ami, phone = way_to_ring(backend, backend.service.people.get(wanted.user), wanted.phone)
+    call_back = backend.call_backs.begin(wanted.user, actor=operator.actor)
+    later.add_task(ring_to_verify, backend, ami, phone, point, call_back)
+    response.headers["Location"] = f"{API}/verifications/{call_back}"
+    return Verification(id=call_back, status="ringing")
+
+
+@router.get("/verifications/{verification}")
+def get_verification(backend: TheBackend, verification: str) -> Verification:
+    progress = backend.call_backs.progress(verification)
+    if progress is None:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such verification.")
+    if (call := progress.call) is None:
+        problem = progress.problem
+        return Verification(id=verification, status="not_reached" if problem else "ringing", problem=problem)
+    if is_in_progress(call):
+        return Verification(id=verification, status="in_progress", call=call.id)
+    return Verification(id=verification, status="ended", call=call.id, outcome=Outcome.from_log(call))

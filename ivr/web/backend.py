@@ -1,0 +1,51 @@
+"""What the routes work with, and how a route gets it."""
+
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from ivr.access.accounts import Accounts, Operator
+from ivr.access.callbacks import CallBacks
+from ivr.access.details import printable
+from ivr.access.statistics import Statistics
+from ivr.errors import InputError
+from ivr.pbx.node import Node
+from ivr.settings import DEFAULT_ACCESS_POINT
+from ivr.web.measuring import Measuring
+from ivr.web.metrics import Metrics
+from ivr.web.webhooks import Sender
+
+
+class Backend:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.service = service = node.service
+        self.accounts = Accounts(service.store)
+        self.call_backs = CallBacks(service.store)
+        self.statistics = Statistics(service.store)
+        self.measuring = Measuring(service)
+        self.metrics = Metrics(node)
+        self.webhooks = [Sender(service.store, webhook) for webhook in service.settings.web.webhooks]
+
+    def access_point(self, name: str | None) -> str:
+        """Its name as the settings have it. None is the default one, or else the only one."""
+        points = self.service.settings.access_points
+        name = printable(name or (next(iter(points)) if len(points) == 1 else DEFAULT_ACCESS_POINT)).lower()
+        if name not in points:
+            raise InputError(f'There is no access point "{name}". There are: {", ".join(points)}.')
+        return name
+
+
+async def _backend(connection: HTTPConnection) -> Backend:
+    backend: Backend = connection.app.state.backend
+    return backend
+
+
+async def _operator(connection: HTTPConnection) -> Operator:
+    operator: Operator = connection.state.operator
+    return operator
+
+
+TheBackend = Annotated[Backend, Depends(_backend)]
+TheOperator = Annotated[Operator, Depends(_operator)]

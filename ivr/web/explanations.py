@@ -1,0 +1,122 @@
+"""Results, reasons and verdicts in plain words, with the tone in which the console shows them."""
+
+from ivr.access.concerns import Concern
+from ivr.access.references import Recorded
+from ivr.access.steps import Problem, Reason, Result, Topic
+from ivr.scoring.verdicts import Verdict
+
+RESULTS: dict[str, tuple[str, str]] = {
+    Result.ACCEPTED: ("Accepted", "good"),
+    Result.ENROLLED: ("Enrolled", "accent"),
+    Result.REJECTED: ("Rejected", "bad"),
+    Result.UNIDENTIFIED: ("Unidentified", "warn"),
+    Result.LOCKED: ("Locked", "warn"),
+    Result.DENIED: ("Denied", "warn"),
+    Result.BUSY: ("Busy", "plain"),
+    Result.HANGUP: ("Hung up", "plain"),
+    Result.ERROR: ("Error", "bad"),
+}
+
+# A few words for lists, and the whole story for a call's own page.
+REASONS: dict[str, tuple[str, str]] = {
+    Reason.VOICE: ("Voice matched", "The answers matched the user's voice well enough for the security level."),
+    Reason.VOICE_AND_PIN: ("Voice and PIN", "The voice matched, and the PIN was right."),
+    Reason.PIN: ("PIN alone", "The caller gave the right PIN instead of their voice."),
+    Reason.NEW_VOICE: ("Voice recorded", "The caller consented, and all their takes were stored."),
+    Reason.TOP_UP: ("Handset added", "Takes from one more handset were added to the user's references."),
+    Reason.PIN_ONLY: ("PIN set, no voice", "The caller chose a PIN, and no voice was recorded."),
+    Reason.WRONG_VOICE: ("Voice did not match", "The answers were not enough like the user's voice."),
+    Reason.WRONG_WORDS: ("Wrong words", "The caller kept saying other words than those asked for."),
+    Reason.WRONG_PIN: ("Wrong PIN", "The PIN that the caller keyed was wrong."),
+    Reason.REPLAY: ("Recording played back", "The answers were copies of audio that had been heard before."),
+    Reason.NO_SPEECH: ("No speech", "Nobody spoke. If this keeps happening, check that audio reaches the PBX."),
+    Reason.BAD_AUDIO: ("Poor audio", "The answers were too noisy, loud or short to judge."),
+    Reason.CONFUSABLE_ID_WORD: ("ID word taken", "Each ID word that the caller chose was too like somebody else's."),
+    Reason.NO_INPUT: ("No reply", "The caller neither spoke nor pressed a key when asked."),
+    Reason.UNKNOWN_ID_WORD: ("ID word not recognised", "What the caller said was not like any user's ID word."),
+    Reason.WRONG_CODE: ("Wrong enrolment code", "The code was mistyped, used already or expired. Issue a new one."),
+    Reason.ASKED_FOR_PERSON: ("Asked for a person", "The caller chose to be put through to a person."),
+    Reason.TOO_MANY_FAILURES: ("Too many failures", "Earlier failures had locked the user, so no voice was judged."),
+    Reason.SUSPENDED: ("User suspended", "An administrator has suspended this user."),
+    Reason.NOT_IN_GROUP: ("Not in a group", "The user is in none of the groups that may pass here."),
+    Reason.OUTSIDE_HOURS: ("Outside hours", "The call came outside this access point's hours."),
+    Reason.NOT_ADMINISTRATOR: ("Not an administrator", "The user may not enrol other people."),
+    Reason.NO_PIN: ("No PIN set", "This access point needs a PIN, and the user has none."),
+    Reason.NO_CONSENT: ("No consent", "The caller did not agree to be recorded, so nothing was stored."),
+    Reason.PILOT: ("Pilot mode", "The caller would have been accepted, but a pilot opens nothing."),
+    Reason.THROTTLED: ("Source slowed down", "Too many attempts had failed from this caller ID or access point."),
+    Reason.TOO_MANY_CALLS: ("Too many calls", "The service had as many calls as pbx.max_calls allows."),
+    Reason.HUNG_UP: ("Caller left", "The caller left before there was a result."),
+    Reason.UNKNOWN_ACCESS_POINT: ("Unknown access point", "The dialplan named an access point that the settings lack."),
+    Reason.DATABASE: ("Database away", "The database could not be reached, so the caller was not let in."),
+    Reason.INTERRUPTED: ("Interrupted", "The service stopped in the middle of the call."),
+    Reason.FAULT: ("Fault", "Something failed, so the caller was not let in. The service's own log has the cause."),
+    Reason.UNKNOWN_USER: ("No such user", "The number belongs to nobody. To the caller it ended like a wrong voice."),
+    Reason.NOT_ENROLLED: ("Not enrolled", "The user has not enrolled on this access point's vocabulary."),
+}
+
+VERDICTS: dict[str, tuple[str, str]] = {
+    Verdict.MATCH: ("The user's voice", "good"),
+    Verdict.UNSURE: ("Not clear either way", "plain"),
+    Verdict.MISMATCH: ("Another voice", "bad"),
+    Verdict.WRONG_WORDS: ("Other words", "warn"),
+    Verdict.REPLAY: ("A recording heard before", "bad"),
+    Verdict.NO_SPEECH: ("No speech", "warn"),
+    Verdict.BAD_AUDIO: ("Too poor to judge", "warn"),
+    "kept": ("Kept", "good"),
+    "retaken": ("Asked again", "warn"),
+}
+
+PROBLEMS: dict[str, str] = {
+    Problem.NO_SPEECH: "Nothing was heard.",
+    Problem.TOO_SHORT: "It was too short.",
+    Problem.CLIPPED: "It was so loud that it was distorted.",
+    Problem.NOISY: "There was too much noise.",
+    Problem.CUT_OFF: "Part of it was cut off.",
+    Problem.WRONG_WORDS: "These were not the words asked for.",
+    Problem.STRAY_SOUND: "Something else was heard as well.",
+    Problem.DISAGREES: "It was unlike the other takes.",
+    Problem.NO_KEYS: "No keys were pressed.",
+    Problem.NOT_VALID: "That was not valid.",
+    Problem.NOT_RECOGNISED: "That was not recognised.",
+    Problem.CONFUSABLE: "It was too like somebody else's.",
+    Problem.PINS_DIFFER: "The two entries differed.",
+}
+
+TOPICS: dict[str, str] = {
+    Topic.ID_WORD: "Say your ID word",
+    Topic.NUMBER: "Key in your user number",
+    Topic.CHALLENGE: "Repeat",
+    Topic.PIN: "Key in your PIN, then #",
+    Topic.REPAIR: "Repeat, to renew a reference",
+    Topic.CODE: "Key in your enrolment code",
+    Topic.CONSENT: "May your voice be recorded and kept? 1 agrees, 2 declines",
+    Topic.TAKE: "Repeat",
+    Topic.NEW_ID_WORD: "Say an ID word of your choice",
+    Topic.NEW_PIN: "Choose a PIN, then #",
+    Topic.REPEAT_PIN: "Key in the PIN again, then #",
+    Topic.WHOM_TO_ENROL: "Key in the number of the user to enrol",
+    Topic.TOP_UP: "1 adds this handset, 2 enrols anew",
+    Topic.HAND_OVER: "Hand over the receiver, then press 1",
+}
+
+CONCERNS: dict[str, str] = {
+    Concern.NOT_ENROLLED: "Not enrolled",
+    Concern.LOCKED: "Locked",
+    Concern.SUSPENDED: "Suspended",
+    Concern.FAILING_WORDS: "Failing words",
+    Concern.GOAT: "Hard to verify",
+    Concern.EXPIRING: "Due to expire",
+    Concern.TRIAL: "Trial users",
+}
+
+SOURCES: dict[str, str] = {
+    Recorded.ENROLMENT: "Enrolment",
+    Recorded.TOP_UP: "Another handset",
+    Recorded.REPAIR: "Recorded anew",
+    Recorded.LEARNT: "Learnt from a call",
+}
+
+STATUS_TONES = {"enrolled": "good", "locked": "warn", "suspended": "bad"}
+WORD_TONES = {"good": "good", "suspect": "warn", "failing": "bad"}
+WAYS = {"call": "Telephone", "api": "HTTP API", "browser": "The console's handset", "python": "Python API"}

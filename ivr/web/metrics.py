@@ -1,0 +1,41 @@
+"""This node's figures, for Prometheus."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from ivr.access.events import ResultEvent
+from ivr.access.steps import Kind, Reason, Result
+from ivr.pbx.node import Node
+
+
+class Metrics:
+    def __init__(self, node: Node) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._results = Counter(
+            "voicelatch_results",
+            "Calls that have ended.",
+            ("kind", "via", "access_point", "result", "reason"),
+            registry=registry,
+        )
+        self._seconds = Histogram(
+            "voicelatch_access_seconds",
+            "From pick-up to acceptance.",
+            buckets=(3, 4, 5, 6, 8, 10, 15, 20, 30, 60),
+            registry=registry,
+        )
+        self._answers = Histogram(
+            "voicelatch_access_answers", "Answers until acceptance.", buckets=(1, 2, 3, 4, 6, 8), registry=registry
+        )
+        Gauge("voicelatch_calls", "Calls in progress.", registry=registry).set_function(lambda: len(node.calls))
+        if announcer := node.announcer:
+            ami = Gauge("voicelatch_ami_up", "1 while the PBX answers over AMI.", registry=registry)
+            ami.set_function(lambda: announcer.problem is None)
+
+    def count(self, event: ResultEvent) -> None:
+        outcome = event.outcome
+        # An unknown name comes from outside, and could make labels without end.
+        point = "" if outcome.reason is Reason.UNKNOWN_ACCESS_POINT else event.access_point
+        self._results.labels(event.kind, event.origin.via, point, outcome.result, outcome.reason).inc()
+        if event.kind is Kind.VERIFICATION and event.logged_result is Result.ACCEPTED:
+            self._seconds.observe(event.seconds)
+            self._answers.observe(event.answers)

@@ -1,0 +1,103 @@
+"""The overview: what is going on, how the site has been doing, and whom to look at."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+
+from ivr.access.concerns import Concern
+from ivr.access.statistics import MOST_DAYS, total
+from ivr.access.steps import Result
+from ivr.web import charts
+from ivr.web.backend import Backend
+from ivr.web.pages.visit import Visit
+from ivr.web.rendering import day
+
+router = APIRouter()
+
+_SERIES = {
+    ("accepted", "good"): (Result.ACCEPTED,),
+    ("rejected", "bad"): (Result.REJECTED,),
+    ("turned away", "warn"): (Result.UNIDENTIFIED, Result.LOCKED, Result.DENIED),
+    ("not finished", "plain"): (Result.HANGUP, Result.BUSY, Result.ERROR),
+}
+_WATCHED = (Concern.FAILING_WORDS, Concern.GOAT, Concern.LOCKED)
+_MOST_ANSWERS, _MOST_SECONDS = 8, 21
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    tone: str
+    text: str
+
+
+@router.get("/")
+def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7) -> Response:
+    statistics, people, zone = visit.backend.statistics, visit.service.people, visit.service.settings.timezone
+    periods = statistics.by_day(days) if days > 1 else statistics.by_hour(24)
+    labels = [day(start, zone) if days > 1 else f"{start.astimezone(zone):%H:%M}" for start in periods]
+    series = {key: [tally.count(*results) for tally in periods.values()] for key, results in _SERIES.items()}
+    whole = total(periods.values())
+    return visit.page(
+        "overview.html",
+        days=days,
+        concerns={concern: count for concern in _WATCHED if (count := people.count("", concern.condition))},
+        notice=visit.service.notice(),
+        tally=whole,
+        calls=whole.reasons.total(),
+        failures=[(*key, count) for key, count in whole.reasons.most_common() if key[0] != Result.ACCEPTED],
+        median_seconds=_median(whole.seconds),
+        series=list(series),
+        over_time=charts.bars(labels, series),
+        answers=_histogram(whole.answers, _MOST_ANSWERS),
+        seconds=_histogram(whole.seconds, _MOST_SECONDS),
+        **_present(visit.backend),
+    )
+
+
+@router.get("/now")
+def now(visit: Visit) -> Response:
+    return visit.page("now.html", **_present(visit.backend))
+
+
+def _present(backend: Backend) -> dict[str, Any]:
+    statistics = backend.statistics
+    return {"live": statistics.in_progress(), "parts": _parts(backend), "last_call": statistics.last_call_from_pbx()}
+
+
+def _parts(backend: Backend) -> list[Part]:
+    node = backend.node
+    if node.announcer is None or node.ami is None:
+        parts = [
+            Part("PBX", "plain", f"Expected on {backend.service.settings.pbx.agi}. Only AMI could tell if it is up."),
+            Part("AMI", "plain", "Not set up, so nobody can be rung."),
+        ]
+    elif problem := node.announcer.problem:
+        parts = [Part("PBX", "warn", "Cannot be checked without AMI."), Part("AMI", "bad", problem)]
+    else:
+        parts = [Part("PBX", "good", "Answers."), Part("AMI", "good", f"Connected to {node.ami.address}.")]
+    # Had it not answered, there would be no page to put this on.
+    parts.append(Part("Database", "good", f"{'SQLite' if backend.service.database.file else 'PostgreSQL'} answers."))
+    for webhook in backend.webhooks:
+        backlog = webhook.outbox.backlog()
+        state = f"{backlog.problem}; {backlog.waiting:,} to retry" if backlog.problem else "is up to date"
+        parts.append(Part("Webhook", "bad" if backlog.problem else "good", f"{webhook.host} {state}."))
+    return parts
+
+
+def _histogram(counts: Counter[int], most: int) -> charts.Chart:
+    capped: Counter[int] = Counter()
+    for value, count in counts.items():
+        capped[min(max(value, 1), most)] += count
+    labels = [*map(str, range(1, most)), f"{most}+"]
+    return charts.bars(labels, {("accepted", "accent"): [capped[value] for value in range(1, most + 1)]})
+
+
+def _median(counts: Counter[int]) -> int | None:
+    left = counts.total() / 2
+    for value in sorted(counts):
+        if (left := left - counts[value]) <= 0:
+            return value
+    return None

@@ -1,0 +1,138 @@
+"""One user: how their voice is doing, and all that can be done to them."""
+
+from itertools import groupby
+from typing import Any
+
+from fastapi import APIRouter, Response
+from starlette.concurrency import run_in_threadpool
+
+from ivr.access.details import Changes
+from ivr.access.importing import split_groups
+from ivr.access.log import Entry
+from ivr.access.steps import Result
+from ivr.errors import InputError
+from ivr.scoring.verification import DEFAULT_FALSE_ACCEPTANCE, threshold
+from ivr.web import charts
+from ivr.web.api.log import CallId
+from ivr.web.pages.visit import Ticked, Typed, Visit, go_to
+from ivr.web.rendering import day
+from ivr.web.ringing import ring_to_enrol
+
+router = APIRouter(prefix="/people/{number}")
+
+_CALLS_IN_TREND = 60
+
+
+@router.get("")
+def person(visit: Visit, number: str) -> Response:
+    return _page(visit, number)
+
+
+@router.post("")
+def change(
+    visit: Visit,
+    number: str,
+    name: Typed = "",
+    external_id: Typed = "",
+    phone: Typed = "",
+    groups: Typed = "",
+    admin: Ticked = False,
+    expert: Ticked = False,
+    pin_instead: Ticked = False,
+) -> Response:
+    changes = Changes(name=name, external_id=external_id, phone=phone, groups=split_groups(groups))
+    changes |= {"admin": admin, "expert": expert, "pin_instead": pin_instead}
+    try:
+        visit.service.people.update(number, actor=visit.actor, **changes)
+    except InputError as error:
+        return _page(visit, number, error=error, typed={**changes, "groups": groups})
+    return go_to(f"/people/{number}?done=saved")
+
+
+@router.post("/code")
+def issue_code(visit: Visit, number: str, access_point: Typed = "", top_up: Ticked = False) -> Response:
+    try:
+        point = visit.service.settings.access_points[visit.backend.access_point(access_point)]
+        code = visit.service.people.issue_code(number, point.vocabulary, top_up=top_up, actor=visit.actor)
+    except InputError as error:
+        return _page(visit, number, error=error)
+    return _page(visit, number, code=code)
+
+
+@router.post("/ring")
+async def ring(
+    visit: Visit, number: str, phone: Typed = "", access_point: Typed = "", top_up: Ticked = False
+) -> Response:
+    try:
+        await ring_to_enrol(visit.backend, number, phone, access_point, top_up=top_up, actor=visit.actor)
+    except InputError as error:
+        return await run_in_threadpool(_page, visit, number, error=error)
+    return go_to(f"/people/{number}?done=answered")
+
+
+@router.post("/unlock")
+def unlock(visit: Visit, number: str) -> Response:
+    visit.service.people.unlock(number, actor=visit.actor)
+    return go_to(f"/people/{number}?done=unlocked")
+
+
+@router.post("/suspend")
+def suspend(visit: Visit, number: str) -> Response:
+    visit.service.people.update(number, actor=visit.actor, suspended=True)
+    return go_to(f"/people/{number}?done=suspended")
+
+
+@router.post("/resume")
+def resume(visit: Visit, number: str) -> Response:
+    visit.service.people.update(number, actor=visit.actor, suspended=False)
+    return go_to(f"/people/{number}?done=resumed")
+
+
+@router.get("/erase")
+def confirm_erasure(visit: Visit, number: str) -> Response:
+    visit.require_administrator()
+    return visit.page("erase.html", person=visit.service.people.get(number))
+
+
+@router.post("/erase")
+def erase(visit: Visit, number: str) -> Response:
+    visit.service.people.erase(number, actor=visit.actor)
+    return go_to("/people?done=erased")
+
+
+@router.get("/references/{reference}.wav")
+def listen(visit: Visit, number: str, reference: CallId) -> Response:
+    visit.require_administrator()
+    sound = visit.service.recordings.listen(visit.service.people.get(number).id, reference, actor=visit.actor)
+    return Response(sound, media_type="audio/wav")
+
+
+def _page(visit: Visit, number: str, **values: Any) -> Response:
+    service = visit.service
+    person = service.people.get(number)
+    calls = service.log.search(user_id=person.id, limit=_CALLS_IN_TREND)
+    references = groupby(service.recordings.references(person.id), lambda each: (each.call, each.vocabulary))
+    usual: dict[str, Any] = {
+        "person": person,
+        "typed": {**vars(person), "groups": ", ".join(person.groups)},
+        "calls": calls,
+        "trend": _trend(visit, calls),
+        "recordings": [list(takes) for _, takes in references],
+        "actions": service.audit.search(user_id=person.id, limit=8),
+        "points": list(service.settings.access_points),
+        "can_ring": visit.backend.node.ami is not None,
+        "code": None,
+    }
+    return visit.page("person.html", **usual | values)
+
+
+def _trend(visit: Visit, calls: list[Entry]) -> charts.Chart | None:
+    """Of first answers. A call stops as soon as its score is high enough, so that score would hide a drift."""
+    zone, points = visit.service.settings.timezone, []
+    for call in reversed(calls):
+        scores = [answer.score for answer in call.answers if answer.score is not None and not answer.flaw]
+        if scores and call.result in (Result.ACCEPTED, Result.REJECTED):
+            points.append((day(call.started_at, zone), scores[0], "good" if call.result is Result.ACCEPTED else "bad"))
+    latest = visit.service.settings.access_points.get(calls[0].access_point) if calls else None
+    level = threshold(latest.false_acceptance if latest else DEFAULT_FALSE_ACCEPTANCE)
+    return charts.dots(points, level) if points else None

@@ -1,0 +1,111 @@
+"""The web server, on the node's own loop."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+import uvicorn
+from anyio.to_thread import current_default_thread_limiter
+
+from ivr.access.statistics import MOST_DAYS
+from ivr.errors import InputError
+from ivr.pbx.node import Node
+from ivr.settings import Address
+from ivr.web.app import create_app
+from ivr.web.backend import Backend
+from ivr.web.rendering import compile_templates
+
+log = logging.getLogger(__name__)
+
+_THREADS = 4
+"""Apart from the calls' own, and few, so that a busy console cannot crowd those out."""
+_MOST_CONNECTIONS = 500
+_LONGEST_MESSAGE_BYTES = 2**16
+_CLOSING_SECONDS = 2
+_WARM_SECONDS = 15 * 60
+
+
+@dataclass(frozen=True)
+class Console:
+    url: str
+    invitation: str | None
+
+    @property
+    def greeting(self) -> str:
+        if self.invitation:
+            return f"Console: open this link to create your account.\n  {self.url}/sign-in?invitation={self.invitation}"
+        return f"Console: sign in at {self.url}\n  `voicelatch account password NAME` replaces a lost password."
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # The node decides when to stop.
+
+
+@contextlib.asynccontextmanager
+async def serving(node: Node) -> AsyncIterator[Console]:
+    settings = node.service.settings.web
+    async with contextlib.AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(settings.listen))
+        backend = await asyncio.to_thread(Backend, node)
+        invitation = await asyncio.to_thread(backend.accounts.invitation)
+        stack.push_async_callback(asyncio.to_thread, backend.measuring.close)
+        stack.callback(node.service.events.subscribe(backend.metrics.count))
+        current_default_thread_limiter().total_tokens = _THREADS
+        server = _Server(
+            uvicorn.Config(
+                create_app(backend),
+                lifespan="off",
+                log_config=None,
+                log_level=logging.ERROR,
+                access_log=False,
+                server_header=False,
+                forwarded_allow_ips=[str(network) for network in settings.proxies],
+                limit_concurrency=_MOST_CONNECTIONS,
+                ws_max_size=_LONGEST_MESSAGE_BYTES,
+                ws_per_message_deflate=False,
+                timeout_graceful_shutdown=_CLOSING_SECONDS,
+            )
+        )
+        chores = [_keep_warm(backend), *(webhook.run(node.service.events) for webhook in backend.webhooks)]
+        tasks = [asyncio.create_task(chore) for chore in chores]
+        served = asyncio.create_task(server.serve([listener]))
+        try:
+            yield Console(_url(listener), invitation)
+        finally:
+            server.should_exit = True
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await served
+
+
+def _listen(address: Address) -> socket.socket:
+    try:
+        return socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        raise InputError(f"web.listen: cannot listen on {address}: {cause}. Choose another in the settings.") from error
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{Address('localhost' if ip_address(host).is_unspecified else host, port)}"
+
+
+async def _keep_warm(backend: Backend) -> None:
+    """Does ahead of time what the first visitor would otherwise wait for."""
+    await asyncio.to_thread(compile_templates)
+    while True:
+        try:
+            await asyncio.to_thread(backend.statistics.by_day, MOST_DAYS)
+            await asyncio.to_thread(backend.statistics.by_hour, 24)
+        except InputError as error:
+            log.debug("The log could not be counted: %s", error)
+        await asyncio.sleep(_WARM_SECONDS)

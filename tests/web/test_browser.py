@@ -1,0 +1,119 @@
+"""The console in real Chromium, with speech as its microphone."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from ivr.sandbox.caller import spoken
+from ivr.sandbox.voices import digit_voices
+from ivr.training.manifest import split_words
+from tests.access.sites import sqlite_only
+from tests.web.consoles import ANY_PORT, PASSWORD, served
+
+pytestmark = sqlite_only
+
+NAME = "<script>Ada</script>"
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+    *("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"),
+]
+# Chromium's own fake microphone can only loop one file, and the phrases cannot be foreseen. It is still opened, so that
+# the page's permissions are tested. Each prompt that plays to its end is noted with the words on the display.
+MICROPHONE = """
+const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+const start = AudioBufferSourceNode.prototype.start;
+navigator.mediaDevices.getUserMedia = async (wanted) => {
+  (await open(wanted)).getTracks().forEach((track) => track.stop());
+  const room = new AudioContext(), microphone = room.createMediaStreamDestination();
+  window.speak = (samples) => {
+    const buffer = room.createBuffer(1, samples.length, 8000);
+    buffer.copyToChannel(Float32Array.from(samples), 0);
+    const mouth = new AudioBufferSourceNode(room, { buffer });
+    mouth.connect(microphone);
+    start.call(mouth);
+  };
+  return microphone.stream;
+};
+window.heard = [];
+AudioBufferSourceNode.prototype.start = function () {
+  const words = document.getElementById("phrase").textContent, ms = 1000 * this.buffer.duration;
+  setTimeout(() => heard.push({ words }), ms);
+  start.call(this);
+};
+"""
+
+
+@pytest.fixture
+def page():
+    if not (chromium := os.environ.get("VOICELATCH_CHROMIUM") or shutil.which("chromium")):
+        pytest.skip("needs Chromium: install it, or set VOICELATCH_CHROMIUM")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=FLAGS) as browser:
+        page = browser.new_page()
+        page.set_default_timeout(60_000)
+        page.add_init_script(MICROPHONE)
+        yield page
+
+
+def talk(page, button, voice):
+    """Repeat each phrase once it has been played, until the call ends."""
+    page.evaluate("heard.length = 0")
+    page.get_by_role("button", name=button).press("Enter")
+    while True:
+        while not (prompt := page.evaluate("heard.shift()")):
+            if page.get_by_role("button", name="Hang up").is_disabled():
+                return page.locator("#phrase").inner_text()
+            page.wait_for_timeout(100)
+        if "," in prompt["words"]:
+            takes = [voice.say(word) for word in split_words(prompt["words"])]
+            page.evaluate("sound => speak(sound)", spoken(takes, np.random.default_rng(0), margin=0.2).tolist())
+        elif "1 agrees" in page.locator("#caption").inner_text():
+            page.keyboard.press("1")
+
+
+def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, page):
+    service = open_real_site(ANY_PORT + '[access_points.default]\ndoor = {dtmf = "9"}\n')
+    service.warm_up()
+    [voice] = digit_voices(service.vocabulary("digits").words, 1)
+    complaints, requests, events = [], [], []
+    service.events.subscribe(events.append)
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("request", lambda request: requests.append(request.url))
+
+    def follow(name, role="link"):
+        with page.expect_navigation():
+            page.get_by_role(role, name=name, exact=True).first.press("Enter")
+
+    with served(service) as console:
+        page.goto(console.greeting.split()[-1])
+        page.get_by_label("Name").fill("admin")
+        page.keyboard.press("Tab")
+        page.keyboard.type(PASSWORD)
+        follow("Create the account", "button")
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("link", name="Skip to the content")).to_be_focused()
+        follow("Try it")
+        page.get_by_label("Name of a new trial user").fill(NAME)
+        follow("Add", "button")
+
+        assert talk(page, "Enrol", voice) == "Enrolled", service.log.search()
+        assert talk(page, "Verify", voice) == "Accepted", service.log.search()
+        assert [event.outcome.dtmf for event in events] == [None, None]
+
+        follow("Access log")
+        page.get_by_label("User or caller ID").fill("ada")
+        follow("Search", "button")
+        with page.expect_navigation():
+            page.get_by_role("row").filter(has_text="Accepted").get_by_role("link").first.press("Enter")
+        expect(page.get_by_role("main")).to_contain_text("Voice matched.")
+        follow(NAME)
+        follow("Erase…")
+        follow("Erase for good", "button")
+        expect(page.get_by_role("main")).to_contain_text("Nobody has been added yet.")
+    assert service.people.count() == 0
+    assert complaints == []
+    assert all(url.startswith(console.url) for url in requests)

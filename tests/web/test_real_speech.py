@@ -1,0 +1,54 @@
+"""What needs the real scoring: the Python API, and the measured trade-off."""
+
+import numpy as np
+import pytest
+
+from ivr.access import tradeoff
+from ivr.api import InputError, Voicelatch
+from ivr.audio.files import encode_wav
+from ivr.sandbox.caller import spoken
+from ivr.sandbox.voices import digit_voices
+from ivr.scoring.voiceprint import Reference
+from ivr.training.manifest import split_words
+from ivr.vocabulary import load_vocabularies
+from tests.access.sites import sqlite_only
+from tests.web.consoles import Console
+
+DIGITS = load_vocabularies()["digits"]
+
+
+def said(voice, words):
+    return spoken([voice.say(word) for word in words], np.random.default_rng(0), margin=0.2)
+
+
+def test_the_python_api_enrols_and_verifies(tmp_path):
+    owner, stranger = digit_voices(DIGITS.words, 2)
+
+    def microphone(voice):
+        return lambda phrase: encode_wav(said(voice, split_words(phrase)))
+
+    with Voicelatch(tmp_path / "data") as latch:
+        user = latch.add_user("Ada", external_id="7")
+        latch.enrol(user, [(phrase, microphone(owner)(phrase)) for phrase in latch.script()])
+        assert latch.verify(user, microphone(owner)).user.external_id == "7"
+        assert latch.verify(user, microphone(stranger)).result == "rejected"
+        with pytest.raises(InputError, match=r"missing\.wav cannot be read"):
+            latch.verify(user, lambda phrase: tmp_path / "missing.wav")
+
+
+@sqlite_only
+def test_the_trade_off_is_quoted_only_with_enough_calls(open_real_site, monkeypatch):
+    console = Console(open_real_site())
+    service, admin = console.service, console.browser()
+    for voice in digit_voices(DIGITS.words, 2):
+        calls = {"first": DIGITS.script(), "second": DIGITS.short_script()}
+        references = [Reference(said(voice, each.words), each.words, call) for call in calls for each in calls[call]]
+        service.enrol(service.people.add(voice.name).number, "digits", references)
+    assert tradeoff.measure(service, "digits").levels == []
+    assert "So far: 2 users and 2 calls" in admin.get("/security").text
+
+    monkeypatch.setattr(tradeoff, "FEWEST_USERS", 2)
+    monkeypatch.setattr(tradeoff, "FEWEST_CALLS", 2)
+    loosest, *_ = tradeoff.measure(service, "digits").levels
+    assert (loosest.false_acceptance, loosest.owners_stopped, loosest.impostors_accepted) == (0.01, 0, 0)
+    assert "0 of 2, too few to confirm this level" in admin.get("/security").text
