@@ -8,10 +8,10 @@ from sqlalchemy.orm import joinedload
 
 from ivr.access.audit import identity
 from ivr.access.details import printable
-from ivr.access.people import matching
+from ivr.access.log_filters import by_rarest, concerning, equal
 from ivr.access.steps import Identity, Kind, Reason, Result
 from ivr.store.folder import Store
-from ivr.store.tables import Attempt, User
+from ivr.store.tables import Attempt
 
 
 @dataclass(frozen=True)
@@ -94,16 +94,15 @@ class Log:
         """
         wanted = {
             "user_id": user_id,
-            "result": result,
             "reason": reason,
-            "kind": kind,
-            "access_point": access_point,
             "caller_id": caller_id,
+            "access_point": access_point,
+            "result": result,
         }
-        query = select(Attempt).filter_by(**{name: value for name, value in wanted.items() if value is not None})
+        filters = [equal(getattr(Attempt, name), value) for name, value in wanted.items() if value is not None]
         if text := printable(text):
-            users = select(User.id).where(matching(text))
-            query = query.where(Attempt.user_id.in_(users) | (Attempt.caller_id == text))
+            filters.append(concerning(text))
+        query = select(Attempt).filter_by(kind=kind) if kind else select(Attempt)
         if before is not None:
             query = query.where(Attempt.id < before)
         # Ids rise with time, so a period is a range of ids, which every index here can serve.
@@ -118,5 +117,8 @@ class Log:
             )
             query = query.where(Attempt.id <= last.limit(1).scalar_subquery())
         with self._database.reading() as session:
+            # PostgreSQL keeps statistics, and chooses well by itself.
+            choosing = self._database.file and (text or len(filters) > 1)
+            query = query.where(*(by_rarest(session, filters) if choosing else (each.indexed for each in filters)))
             rows = session.scalars(query.options(joinedload(Attempt.user)).order_by(Attempt.id.desc()).limit(limit))
             return [entry(row) for row in rows]

@@ -190,6 +190,7 @@ class Attempt(Base):
     __table_args__ = (
         Index(None, "user_id", "id"),
         Index(None, "result", "id"),
+        Index(None, "reason", "id"),
         Index(None, "access_point", "id"),
         _NEVER_REUSE_IDS,
     )

@@ -88,10 +88,13 @@ async def serving(node: Node) -> AsyncIterator[Console]:
 
 def _listen(address: Address) -> socket.socket:
     try:
-        return socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
+        listener = socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         raise InputError(f"web.listen: cannot listen on {address}: {cause}. Choose another in the settings.") from error
+    # asyncio does this only for its own sockets. Without it each response waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _url(listener: socket.socket) -> str:

@@ -1,4 +1,4 @@
-"""Accounts, tokens, webhook deliveries and call-backs."""
+"""Accounts, tokens, webhook deliveries, call-backs, and searching the log by reason."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.create_index("ix_attempts_reason_id", "attempts", ["reason", "id"])
     op.create_table(
         "accounts",
         sa.Column("name", sa.Text(), nullable=False),

@@ -16,6 +16,8 @@ from tests.web.consoles import ANY_PORT, PASSWORD, served
 pytestmark = sqlite_only
 
 NAME = "<script>Ada</script>"
+# Calls take real time, and this enrolment takes half as long as one on all ten.
+FIVE_DIGITS = 'language = "en"\nworld = "english"\nitems = 3\nwords = ["one", "three", "four", "seven", "nine"]\n'
 FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync"),
@@ -74,10 +76,12 @@ def talk(page, button, voice):
             page.keyboard.press("1")
 
 
-def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, page):
-    service = open_real_site(ANY_PORT + '[access_points.default]\ndoor = {dtmf = "9"}\n')
+def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, tmp_path, page):
+    (vocabularies := tmp_path / "data" / "vocabularies").mkdir()
+    (vocabularies / "five.toml").write_text(FIVE_DIGITS)
+    service = open_real_site(ANY_PORT + '[access_points.default]\nvocabulary = "five"\ndoor = {dtmf = "9"}\n')
     service.warm_up()
-    [voice] = digit_voices(service.vocabulary("digits").words, 1)
+    [voice] = digit_voices(service.vocabulary("five").words, 1)
     complaints, requests, events = [], [], []
     service.events.subscribe(events.append)
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
