@@ -3,7 +3,7 @@
     sudo unshare --mount python benchmarks/call_faults.py [--faults 200] [--lanes 2] [--seed 0]
 
 It needs root, for a small file system in its own mount namespace and for a PostgreSQL of its own. Each fault strikes
-while an owner, an impostor and a newcomer are calling. One in five is aimed at the moment the enrolment is stored.
+while an owner, an impostor and a newcomer are calling. One in eight is aimed at the moment the enrolment is stored.
 """
 
 import argparse
@@ -109,12 +109,12 @@ async def one_fault(site, strike, mend, number, voices, rng, tally, violations, 
 
     enrolling = Caller(site.ear, Voice(stranger.name, stranger.takes, ""), {"code": code}, improvise=count_takes)
     calls = {"newcomer": asyncio.create_task(site.call("enrol", enrolling))}
-    if aimed := rng.random() < 0.2:
+    if aimed := rng.random() < 0.125:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(last_take.wait(), 90)
     for role, voice in (("owner", owner), ("impostor", stranger)):
         calls[role] = asyncio.create_task(site.call("verify", Caller(site.ear, voice, {"number": number})))
-    await asyncio.sleep(rng.uniform(1.5, 4) if aimed else rng.uniform(0.2, 10))
+    await asyncio.sleep(rng.uniform(1.5, 4) if aimed else rng.uniform(0.2, 9))
     await strike()
     await asyncio.wait(calls.values(), timeout=1 if kind == "Asterisk killed" else 6)
     for call in calls.values():
@@ -166,20 +166,24 @@ async def lane(kind, faults, voices, rng, tally, violations, starting):
 async def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--faults", type=int, default=200)
-    parser.add_argument("--lanes", type=int, default=2, help="sites at once for each kind of fault")
+    parser.add_argument("--lanes", type=int, default=3, help="sites at once for each kind of fault")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     voices, starting = digit_voices(DIGITS.words, 2), asyncio.Lock()
     tallies, violations = {kind: Counter() for kind in KINDS}, Counter()
     each = -(-arguments.faults // (len(KINDS) * arguments.lanes))
-    async with asyncio.TaskGroup() as lanes:
-        for kind in KINDS:
-            for index in range(arguments.lanes):
-                rng = random.Random(f"{arguments.seed} {kind} {index}")
-                lanes.create_task(lane(kind, each, voices, rng, tallies[kind], violations, starting))
-    for kind, tally in tallies.items():
-        print(f"{kind}: {dict(sorted(tally.items()))}")
-    print("violations:", dict(violations) or "none")
+    lanes = [
+        lane(kind, each, voices, random.Random(f"{arguments.seed} {kind} {index}"), tallies[kind], violations, starting)
+        for kind in KINDS
+        for index in range(arguments.lanes)
+    ]
+    try:
+        failures = await asyncio.gather(*lanes, return_exceptions=True)
+        violations.update(f"a site broke down: {failure!r}" for failure in failures if failure)
+    finally:
+        for kind, tally in tallies.items():
+            print(f"{kind}: {dict(sorted(tally.items()))}")
+        print("violations:", dict(violations) or "none")
     return bool(violations)
 
 

@@ -93,6 +93,11 @@ async def decisions(site, voices, _):
     for number in numbers:
         people.update(number, expert=True)
     await rounds("experts, by ID word", "door", owner)
+    claims = Counter(entry.user and entry.user.number for entry in site.service.log.search(limit=ROUNDS * len(voices)))
+    print(
+        "    calls by the user that was claimed:",
+        {voice.name: claims[n] for voice, n in zip(voices, numbers, strict=True)},
+    )
     print(f"all calls: {replies(everything)}")
     print("most takes of a word used, of 16:", max(max(voice.used.values()) for voice in voices))
 
@@ -140,6 +145,8 @@ async def main():
     async with temporary_site(SETTINGS, installation, own_process=True) as site:
         print(f"Asterisk {installation.version}", flush=True)
         await parts[arguments.part](site, voices, arguments.calls)
+        site.process.errors.seek(0)
+        print("".join(line.decode() for line in site.process.errors if b" INFO " not in line), end="")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Puts the service's questions to a caller, in enrolment, verification and administration alike."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
-from ivr.access.steps import Ask, Conversation, Outcome, Problem, Reason, Result, Topic
+from ivr.access.steps import Ask, Conversation, Outcome, Problem, Reason, Reply, Result, Step, Topic
 from ivr.audio import Samples
 from ivr.dialog.line import Line, Listening, Prompt
 from ivr.dialog.prompts import PromptBook
@@ -18,6 +19,7 @@ _ID_WORD = Listening(pause=0.2, longest=3.0)
 _PAUSE_BETWEEN_WORDS = 1.5
 _PAUSE_AFTER_ONE_WORD = 0.22
 _SECONDS_A_WORD = 2.0
+_NOTICEABLE_SECONDS = 0.09
 
 _FAREWELLS = {
     Reason.ASKED_FOR_PERSON: "asked_for_person",
@@ -44,11 +46,18 @@ class Dialogue:
         step = await self.work(self.conversation.start)
         while isinstance(step, Ask):
             reply = await self.line.ask(self._question(step), keys=step.keys, speech=self._listening(step))
-            step = await self.work(self.conversation.reply, reply)
+            step = await self._next_step(step, reply)
         if step.result is not Result.HANGUP:
             farewell = _FAREWELLS.get(step.reason, step.result.value)
             await self.line.say(self.prompts.compose(step.language, [farewell], brief=step.brief))
         return step
+
+    async def _next_step(self, ask: Ask, reply: Reply) -> Step:
+        """After an enrolment's last take the voice model is built, and the caller should not meet silence."""
+        step = asyncio.ensure_future(self.work(self.conversation.reply, reply))
+        if ask.topic is Topic.TAKE and not (await asyncio.wait([step], timeout=_NOTICEABLE_SECONDS))[0]:
+            await self.line.say(self.prompts.compose(ask.language, ["wait"]))
+        return await step
 
     def _question(self, ask: Ask) -> Prompt:
         sentences, cue = wording(ask)

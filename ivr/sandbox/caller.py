@@ -66,26 +66,30 @@ class Caller:
         else:
             return None
         self._prompt.append(frame)
-        return self.respond() if self._quiet_frames >= _END_OF_PROMPT_FRAMES else None
+        return self._respond(self.take_in()) if self._quiet_frames >= _END_OF_PROMPT_FRAMES else None
 
     def has_spoken(self, now: float) -> None:
         self._spoke_at = now
 
-    def respond(self) -> Response:
-        """To whatever has been heard since the last response."""
+    def take_in(self) -> list[str]:
+        """Understand what has been heard since the last prompt, as when the end of the call cuts one short."""
         frames, self._prompt = self._prompt, []
         names = self.ear.understand(np.concatenate(frames)) if frames else []
+        if names:
+            self.heard.append(names)
+            self.narrate("hears  " + " ".join(n.removeprefix(WORDS) if WORDS in n else f"<{n}>" for n in names))
+        return names
+
+    def _respond(self, names: list[str]) -> Response:
         if not names:
             return None
-        self.heard.append(names)
-        self.narrate("hears  " + " ".join(n.removeprefix(WORDS) if n.startswith(WORDS) else f"<{n}>" for n in names))
         if self.improvise and (response := self.improvise(self, names)) is not None:
             return response
         for name in reversed(names):
             if keys := {"consent_keys": "1", "hand_over": "1", **self.keys}.get(name.removesuffix(BRIEF)):
                 self.narrate(f"keys   {keys}")
                 return keys
-        if words := [name.removeprefix(WORDS) for name in names if name.startswith(WORDS)]:
+        if words := [name.removeprefix(WORDS) for name in names if name.removeprefix(WORDS) in self.voice.takes]:
             self.narrate(f"says   {' '.join(words)}")
             return self.utterance([self.voice.say(word) for word in words])
         if any("id_word" in name for name in names):

@@ -88,7 +88,7 @@ def rehearse_call(conversation: Conversation, caller: Caller, prompts: PromptBoo
     except HangUp:
         pass
     else:
-        caller.respond()
+        caller.take_in()
     finally:
         outcome = conversation.close()
     return outcome

@@ -128,7 +128,7 @@ class Telephone:
         finally:
             if not self._ended:
                 self._send(self._message("BYE", other_side.contact, next(self._sequence)))
-        self._caller.respond()  # to take in a last prompt that the end of the call has cut short
+        self._caller.take_in()
         return self.record
 
     async def _speak(self, peer: tuple[str, int]) -> None:

@@ -63,7 +63,7 @@ def heard_by_baresip(folder, ear):
         sound = np.frombuffer(path.read_bytes()[44:], "<i2").astype(np.float32) / 32768
         for frame in sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME):
             caller.hear(frame, 0)
-    caller.respond()
+    caller.take_in()
     return caller.heard
 
 

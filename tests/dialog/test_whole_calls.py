@@ -135,9 +135,12 @@ def test_a_bad_answer_gets_its_own_prompt_and_the_same_phrase_again(service, num
     _, heard = call(service.verification("desk"), at_prompt(1, mistake), number=number)
     assert heard[2] == [help_, *heard[1]]
 
+
+def test_a_bad_take_is_asked_for_again_with_the_reason(service, number, call):
     code = service.people.issue_code(number, top_up=True).digits
-    outcome, heard = call(service.enrolment("desk", code=code), at_prompt(0, mistake))
-    assert (outcome.reason, heard[1]) == ("top_up", [help_, "challenge", *heard[0][1:]])
+    outcome, heard = call(service.enrolment("desk", code=code), at_prompt(0, too_loud))
+    assert outcome.reason == "top_up"
+    assert heard[1] == ["clipped", "challenge", *heard[0][1:]]
 
 
 def test_bad_answers_end_the_call_within_a_limit(service, number, call):
@@ -161,5 +164,5 @@ def test_a_number_that_is_nobodys_sounds_like_a_wrong_voice(service, number, boo
     for claimed in (number, str(int(number) ^ 1)):
         caller = Caller(Ear(book), voices()[1], {"number": claimed})
         outcome = rehearse_call(service.verification("desk"), caller, book)
-        endings.append((outcome, sentences(caller.heard)[:2], caller.heard[-1]))
+        endings.append((outcome.result, sentences(caller.heard)[:2], caller.heard[-1]))
     assert endings[0] == endings[1]

@@ -1,0 +1,32 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from ivr.access.steps import Ask, Outcome, Reason, Result, Topic
+from ivr.dialog.dialogue import Dialogue
+from ivr.sandbox.caller import Caller
+from ivr.sandbox.ear import Ear
+from ivr.sandbox.rehearsal import rehearse
+from ivr.sandbox.voices import Voice
+from ivr.vocabulary import Phrase
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(0.01, ["enrolled"]), (0.6, ["wait", "enrolled"])])
+def test_the_caller_is_told_to_wait_only_while_an_enrolment_is_slow_to_store(book, seconds, expected):
+    conversation = SimpleNamespace(
+        start=lambda: Ask(Topic.TAKE, "en", Phrase((("one",),)), speech=True),
+        reply=lambda _: Outcome(Result.ENROLLED, Reason.NEW_VOICE),
+        heard_all=lambda _: True,
+    )
+    listener = Caller(Ear(book), Voice("silent", {}, ""))
+
+    async def work(function, *arguments):
+        await asyncio.sleep(seconds)
+        return function(*arguments)
+
+    rehearse(
+        lambda line: Dialogue(line, conversation, book, work).run(), lambda _, frame, now: listener.hear(frame, now)
+    )
+    listener.take_in()
+    assert [name for names in listener.heard[1:] for name in names] == expected
