@@ -2,9 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 VOICELATCH := $(BIN)/voicelatch
 SPEECH = $(or $(VOICELATCH_SPEECH),$(error Set VOICELATCH_SPEECH to the folder of speech corpora))
-ENGLISH := zero one two three four five six seven eight nine twenty thirty forty fifty sixty seventy eighty ninety
+DIGITS := zero one two three four five six seven eight nine
+ENGLISH := $(DIGITS) twenty thirty forty fifty sixty seventy eighty ninety
 TRAIN = "$(SPEECH)/train/commands.csv" "$(SPEECH)/train/an4.csv"
 PAIR = "$(SPEECH)/bench/$(1)/enrol.csv" "$(SPEECH)/bench/$(1)/$(2).csv"
+PAPER_WORLD = $(VOICELATCH) world train "$(SPEECH)/train/an4.csv" "$(SPEECH)/train/commands.csv" --words "$(DIGITS)" \
+	--system $(1) --out models/worlds/english/$(1)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: run test lint bench papers models network worlds calibration
@@ -38,6 +41,9 @@ worlds: .venv/.run
 	$(VOICELATCH) world train $(TRAIN) --universal --out models/worlds/universal
 	$(VOICELATCH) world train $(TRAIN) "$(SPEECH)/heidelberg/english.csv" --words "$(ENGLISH)" --out models/worlds/english
 	$(VOICELATCH) world train "$(SPEECH)/heidelberg/german.csv" --out models/worlds/german
+	$(call PAPER_WORLD,dtw)
+	$(call PAPER_WORLD,hmm)
+	$(call PAPER_WORLD,nodes) --option others=24
 
 calibration: .venv/.run build/worlds/words/world.json build/worlds/door/world.json
 	$(VOICELATCH) calibrate --world build/worlds/words --world build/worlds/door --out models/calibration.json \

@@ -28,7 +28,7 @@ from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import Calibrated, Verification
 from ivr.scoring.world import WORLDS, World
 from ivr.training.calibrating import all_but_a_quarter, fit, gather, sites_of
-from ivr.training.evaluation import by_session, enrol_all, evaluate
+from ivr.training.evaluation import Results, by_session, enrol_all, evaluate
 from ivr.training.manifest import read_manifest
 from ivr.training.rates import Curve, Trials
 from ivr.training.summary import LONG_SESSION, share
@@ -69,10 +69,10 @@ class Bench:
     tests: list
     answers: list
 
-    def run(self, members, rows, adapt=False):
+    def run(self, members, rows, **options):
         enrolled = {speaker: self.enrolled[speaker] for speaker in members}
         tests, answers = [self.tests[row] for row in rows], [self.answers[row] for row in rows]
-        return evaluate(self.engine, enrolled, tests, adapt=adapt, answers=answers)
+        return evaluate(self.engine, enrolled, tests, answers=answers, **options)
 
 
 @cache
@@ -105,17 +105,20 @@ def calibrations():
 
 
 def on_sites(name, sites, strangers=False):
-    """Results for each site and gender. With `strangers`, a user's colleagues do not try."""
+    """Results for each user of each site. With `strangers`, a user's colleagues do not try."""
     each, results = bench(name), []
     for members in sites:
-        rows = [row for row, test in enumerate(each.tests) if test.gender in {each.enrolled[m].gender for m in members}]
-        results.append((each.run(members, rows), set(members) if strangers else set()))
+        site = each.engine.site([each.enrolled[member].voiceprint for member in members])
+        for claimed in members:
+            absent = set(members) - {claimed} if strangers else set()
+            gender = each.enrolled[claimed].gender
+            rows = [row for row, test in enumerate(each.tests) if test.gender == gender and test.speaker not in absent]
+            results.append(each.run([claimed], rows, site=site))
     return results
 
 
 def pooled(results, trials_of):
-    parts = [(trials_of(result), list(colleagues)) for result, colleagues in results]
-    return Trials.joined([part[part.genuine | ~np.isin(part.speakers, colleagues)] for part, colleagues in parts])
+    return Trials.joined([trials_of(result) for result in results])
 
 
 @cache
@@ -123,13 +126,9 @@ def whole_site(name):
     return on_sites(name, [list(bench(name).enrolled)])
 
 
-@cache
 def strangers(name):
-    """Each user on one site that has three quarters of the speakers; the other quarter are the impostors."""
-    each, results = bench(name), []
-    for members in all_but_a_quarter(list(each.enrolled))[:2]:
-        results.append((each.run(members, range(len(each.tests))), set(members)))
-    return results
+    """Four sites that each have three quarters of the speakers; the other quarter are the impostors."""
+    return on_sites(name, all_but_a_quarter(list(bench(name).enrolled)), strangers=True)
 
 
 def peer_rate(name):
@@ -141,11 +140,11 @@ def peer_rate(name):
         BUILT.parent / "peer.csv",
     )
     subprocess.run([*shlex.split(command), *manifests, scores], check=True, stdout=sys.stderr)
-    ours = whole_site(name)[0][0]
-    columns, table = list(ours.genders), np.full(ours.scores.shape, -np.inf)
+    tests, genders = bench(name).tests, {speaker: user.gender for speaker, user in bench(name).enrolled.items()}
+    columns, table = list(genders), np.full((len(tests), len(genders)), -np.inf)
     for row in csv.DictReader(scores.read_text().splitlines()):
         table[int(row["test"]) - 1, columns.index(row["claimed"])] = float(row["score"])
-    return replace(ours, scores=table).trials().curve().equal_error_rate()
+    return Results(tests, genders, table, None).trials().curve().equal_error_rate()
 
 
 def answers():
@@ -203,7 +202,7 @@ def adaptation():
     each = bench("door")
     print("\n| Calls on door | Falsely accepted | Falsely rejected |\n|---|---|---|")
     for title, adapt in (("without adaptation", False), ("with adaptation", True)):
-        accepted, rejected = call_rates([(each.run(list(each.enrolled), range(len(each.tests)), adapt), set())])
+        accepted, rejected = call_rates([each.run(list(each.enrolled), range(len(each.tests)), adapt=adapt)])
         print(f"| {title} | {share(accepted.sum(), len(accepted))} | {share(rejected.sum(), len(rejected))} |")
     siege(each)
 
@@ -211,7 +210,7 @@ def adaptation():
 def siege(each, attempts=1000):
     """The user whom strangers come closest to, alone on a site: their real sessions before and after many more."""
     sessions, rng = list(by_session(each.tests).values()), np.random.default_rng(0)
-    closest = [call for result, _ in on_sites("door", sites_of(list(each.enrolled), 1)) for call in result.calls]
+    closest = [call for result in on_sites("door", sites_of(list(each.enrolled), 1)) for call in result.calls]
     owners = {each.tests[rows[0]].session: each.tests[rows[0]].speaker for rows in sessions}
     victim = max(
         (call for call in closest if owners[call.session] != call.claimed), key=lambda call: call.score

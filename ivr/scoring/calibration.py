@@ -43,7 +43,7 @@ class Column(IntEnum):
     """How much of the claimed speaker's own takes their model holds: high where scores run high."""
     KINDS = 8
     VOICE = KINDS + len(Kind)
-    """The network's vector twice over, such that the product of the halves is 1. Summed, it shows how alike they are."""
+    """The network's vector in two forms whose product is 1. Over a call it shows how alike the words sound."""
 
 
 _CIRCUMSTANCES = ("one", "few", "alone", "noise", "typical", "alike")

@@ -22,7 +22,7 @@ class Strengths:
     """Variation within speakers that was measured on `n` rows is trusted to n / (n + this)."""
 
 
-WORLD_SPEAKERS = 2
+WORLD_SPEAKERS = 5
 """The world's centre counts as this many of the site's speakers, so that a small site keeps close to it."""
 _DOUBT = 5
 """A spread measured on `n` speakers is trusted to n / (n + this)."""
@@ -99,20 +99,20 @@ class Crowd:
     def comparer(self, claimed: Vectors, label: str, others: NDArray[np.bool_]) -> "Comparer":
         """`others` marks the speakers who are somebody else."""
         said = label if label in claimed.labels else None
-        model = self.steadied(self._model(claimed, said))
-        takes = self.steadied(claimed.originals(said))
+        own = self.steadied(np.vstack([self._model(claimed, said), claimed.originals(said)]))
         chosen = np.flatnonzero(others[self._present])
         if not len(chosen):
-            return Comparer(model, takes, np.zeros((0, len(model)), np.float32), np.zeros((0, 0), np.float32), 0)
+            return Comparer(own, own[:0], np.zeros((0, 0), np.float32), 0)
         models, products = self._site_models(said)
-        return Comparer(model, takes, models[chosen], products[chosen][:, chosen], self._strengths.between)
+        return Comparer(own, models[chosen], products[chosen][:, chosen], self._strengths.between)
 
 
 class Comparer:
     """A cosine around the others' centre, in which directions that tell the others apart count for less."""
 
-    def __init__(self, model: Floats, takes: Floats, others: Floats, products: Floats, strength: float) -> None:
-        count = len(others)
+    def __init__(self, own: Floats, others: Floats, products: Floats, strength: float) -> None:
+        """`own` is the claimed speaker's model, then the takes that it was made from."""
+        count, takes = len(others), own[1:]
         share = np.full(count, 1 / (count + WORLD_SPEAKERS), np.float32)
         self._centre = share @ others
         self._spread = others - self._centre
@@ -121,7 +121,7 @@ class Comparer:
         gram = centring @ products @ centring.T
         ridge = (np.trace(gram) + 1e-6) * (count + _DOUBT) / (strength * count) if count else 0
         self._inverse = np.linalg.inv(gram + np.float32(ridge) * np.eye(count, dtype=np.float32))
-        _, weighted, lengths = self._measured(np.vstack([model, takes]))
+        _, weighted, lengths = self._measured(own)
         self._direction = weighted[0] / lengths[0]
         share = float(lengths[0] / lengths[1:].mean())
         agreement = (len(takes) * share**2 - 1) / (len(takes) - 1) if len(takes) > 1 else _LONE_TAKE_AGREEMENT

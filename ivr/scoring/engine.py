@@ -123,7 +123,10 @@ class Engine:
         """`known`, the speaker's previous voiceprint, saves the work on references that it already has."""
         if not references:
             raise InputError("a voiceprint needs at least one reference")
-        takes = [self._take(reference) for reference in references]
+        distinct: dict[str, Take] = {}
+        for take in map(self._take, references):
+            distinct.setdefault(take.digest, take)  # The same recording twice is one take.
+        takes = list(distinct.values())
         known = known if known and known.stamp == self.stamp else None
         return Voiceprint(
             self.stamp,

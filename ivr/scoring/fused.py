@@ -18,7 +18,7 @@ from ivr.scoring.system import Take
 
 _VERSION = "1"
 """Raise it when the code that makes voiceprints changes, so that stored ones are rebuilt."""
-_WORD_STRENGTHS = Strengths(within=400, between=250, general=0, doubt=100)
+_WORD_STRENGTHS = Strengths(within=250, between=250, general=0, doubt=100)
 _STRENGTHS = {
     NETWORK: Strengths(within=350, between=35, general=1, doubt=6000),
     UNIVERSAL: Strengths(within=250, between=150, general=0.5, doubt=200),

@@ -17,11 +17,11 @@ DEFAULT_FALSE_ACCEPTANCE = 0.001
 CLEAR = 3.0
 """An answer that is e to this power times likelier from one side is a `match` or a `mismatch`."""
 _HOPELESS = -6.0
-_SLACK, _EARLY_CAUTION = 2.0, 4.0
+_SLACK, _EARLY_CAUTION = 2.2, 4.0
 _FEWEST_WORDS = 2
 _MOST_WORDS, _MOST_ANSWERS = 18, 10
 _MOST_UNUSABLE = 5
-_LESSON_MARGIN = 0.25
+_LESSON_MARGIN = 0.5
 """How far past the default level's threshold a call must be for its answers to become references."""
 
 
@@ -136,7 +136,9 @@ class Verification:
             return Judgement(Verdict.WRONG_WORDS, score, Flaw.WRONG_WORDS, word_scores), rest if against else None
         if flaw:
             return Judgement(Verdict.BAD_AUDIO, score, flaw), None
-        verdict = Verdict.MATCH if score >= CLEAR else Verdict.MISMATCH if score <= -CLEAR else Verdict.UNSURE
+        # Free speech has no word check to turn away sounds that are nobody's voice, so it must be surer.
+        sure = CLEAR if answer.words else 2 * CLEAR
+        verdict = Verdict.MATCH if score >= sure else Verdict.MISMATCH if score <= -CLEAR else Verdict.UNSURE
         return Judgement(verdict, score, None, word_scores), evidence
 
     def _is_replay(self, answer: Answer) -> bool:

@@ -84,7 +84,11 @@ class WordModels:
         """
         states = [*range(FIRST_WORD_STATE), *(state for word in set(words) for state in self._states.get(word, ()))]
         scores = (mixtures or self.mixtures).best_scores(frames, np.array(states))
-        scores[:, :FILLER] += np.where(speech, -_SPEECH_LEAN, np.where(widened(speech, 3), 0, _SILENCE_LEAN))[:, None]
+        quiet = ~widened(speech, 3)
+        scores[speech, :FILLER] -= _SPEECH_LEAN
+        # Nothing may beat either silence there, though some state may happen to fit a line's digital zeros far better.
+        silence = scores[quiet, :FILLER].max(axis=1) + _SILENCE_LEAN
+        scores[quiet, :FILLER] = np.maximum(silence, scores[quiet].max(axis=1))[:, None]
         return scores
 
     def graph(self, *sentences: Sequence[str]) -> tuple[Graph, Indices]:

@@ -29,8 +29,9 @@ FEWEST_SPEAKERS = 6
 _PRIOR_ODDS = -3.0
 """In logs. The fit cares most about scores near minus this, between a clear answer and an accepted call."""
 _MOST_ANSWERS = 8
-_PULL = 4e-3
-"""Of each kind's weights towards those of all kinds together. It is divided by the square of the kind's speakers."""
+_SPEAKERS_FOR_ALL_TERMS = 20
+_PULL = 2e-6
+"""Of the weights towards zero: keeps them finite where the trials can be told apart without error."""
 _ROUNDS = 30
 
 
@@ -130,25 +131,33 @@ def fit(lots: Sequence[Lot], start: Calibration | None = None) -> Calibration:
     shares = np.concatenate([np.where(own := lot.genuine, 1 / own.sum(), 1 / odds / (~own).sum()) for lot in lots])
     by_kind, genuine = trials.terms.reshape(len(shares), len(Kind), len(TERMS)), trials.genuine
 
-    def regression(inputs: Floats, chosen: NDArray[np.bool_], centre: Doubles) -> Doubles:
-        pull = _PULL / len(np.unique(trials.claimed[chosen & genuine])) ** 2
-        return _regression(inputs[chosen], genuine[chosen], shares[chosen] / len(lots), centre, pull)
-
-    common = regression(by_kind.sum(axis=1), np.ones(len(shares), np.bool_), np.zeros(len(TERMS)))
-    weights = np.tile(common, (len(Kind), 1)) if start is None else start.weights.astype(float)
+    weights = np.zeros((len(Kind), len(TERMS))) if start is None else start.weights.astype(float)
     for kind in Kind:
-        if genuine[chosen := by_kind[:, kind, 0] > 0.5].any():
-            weights[kind] = regression(by_kind[:, kind], chosen, common)
+        chosen = by_kind[:, kind, 0] > 0.5
+        inputs, own = by_kind[chosen, kind], genuine[chosen]
+        if own.any() and not own.all():
+            speakers = len(np.unique(trials.claimed[chosen][own]))
+            basis = np.eye(len(TERMS)) if speakers >= _SPEAKERS_FOR_ALL_TERMS else _few_terms(inputs[~own])
+            weights[kind] = _regression(inputs @ basis.T, own, shares[chosen] / shares[chosen][own].sum()) @ basis
     return Calibration(weights.astype(np.float32))
 
 
-def _regression(inputs: Floats, genuine: NDArray[np.bool_], shares: Doubles, centre: Doubles, pull: float) -> Doubles:
+def _few_terms(impostors: Floats) -> Doubles:
+    """(fewer, TERMS), for too few speakers to weigh the built-in cosines by: they are summed at an equal spread."""
+    term = dict(zip(TERMS, np.eye(len(TERMS)), strict=True))
+    spreads = {cosine: (impostors @ term[f"{cosine}*one"]).std() + 1e-6 for cosine in ("adapted", "network")}
+    # Times 1 - typical, which is never negative, so that no fit can turn the gain around.
+    summed = sum((term[f"{name}*one"] - term[f"{name}*typical"]) / spread for name, spread in spreads.items())
+    return np.array([term["one"], term["few"], term["alone"], summed, term["published*one"]])
+
+
+def _regression(table: Doubles, genuine: NDArray[np.bool_], shares: Doubles) -> Doubles:
     """Newton's method, in steps small enough that no score moves far."""
-    table, weights = inputs.astype(float), centre.copy()
+    weights = np.zeros(table.shape[1])
     for _ in range(_ROUNDS):
         belief = expit(table @ weights + _PRIOR_ODDS)
-        gradient = (shares * (belief - genuine)) @ table + pull * (weights - centre)
-        curvature = (table.T * (shares * belief * (1 - belief))) @ table + pull * np.eye(len(weights))
+        gradient = (shares * (belief - genuine)) @ table + _PULL * weights
+        curvature = (table.T * (shares * belief * (1 - belief))) @ table + _PULL * np.eye(len(weights))
         step = np.linalg.solve(curvature, gradient)
         moved = np.abs(table[:: 1 + len(table) // 5000] @ step).mean()
         weights -= step / max(moved / 2, 1)

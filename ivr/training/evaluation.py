@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ivr.errors import InputError
 from ivr.scoring.adaptation import retained
-from ivr.scoring.engine import Answer, Engine
+from ivr.scoring.engine import Answer, Engine, Site
 from ivr.scoring.hearing import Hearing
 from ivr.scoring.replay import History, fingerprint
 from ivr.scoring.verdicts import Decision
@@ -115,10 +115,14 @@ def evaluate(
     adapt: bool = False,
     progress: Progress = silent,
     answers: Sequence[Answer] | None = None,
+    site: Site | None = None,
 ) -> Results:
-    """With `adapt`, each accepted claim is learnt from before the next session. `answers` are the tests, if heard."""
+    """With `adapt`, each accepted claim is learnt from before the next session.
+
+    `answers` are the tests, if they have been heard already. The site is that of `enrolled` unless one is given.
+    """
     enrolled = dict(enrolled)
-    site = engine.site([each.voiceprint for each in enrolled.values()])
+    site = site or engine.site([each.voiceprint for each in enrolled.values()])
     shape = len(tests), len(enrolled)
     genders = {speaker: each.gender for speaker, each in enrolled.items()}
     results = Results(tests, genders, np.full(shape, -np.inf), np.empty(shape, object))

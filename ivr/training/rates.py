@@ -71,7 +71,7 @@ class Trials:
         return Curve(thresholds, rejected / rejected[-1], 1 - refused / refused[-1])
 
     def resampled(self, measure: Callable[[Curve], float]) -> Doubles:
-        """With whole speakers drawn anew, since one speaker's trials are far from independent. Always the same draws."""
+        """With whole speakers drawn anew, since one speaker's trials are not independent. Always the same draws."""
         names, codes = np.unique(np.stack([self.speakers, self.claimed]), return_inverse=True)
         speaker, claimed = codes.reshape(2, -1)
         rng, measured = np.random.default_rng(0), []
