@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from ivr.access.details import printable
 from ivr.access.log import Entry, Log
 from ivr.access.steps import Reason, Result
+from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import threshold
 from ivr.tables import format_table
 from ivr.web.api.log import CallId, logged_call
@@ -78,7 +79,10 @@ def export(visit: Visit, wanted: Annotated[Filter, Query()]) -> Response:
 def one_call(visit: Visit, call: CallId) -> Response:
     entry = logged_call(visit.backend, call)
     point = visit.service.settings.access_points.get(entry.access_point)
-    return visit.page("call.html", call=entry, point=point, needed=point and threshold(point.false_acceptance))
+    judged = [verdict for verdict in Verdict if verdict.about_voice]
+    words = sum(len(answer.words.split()) for answer in entry.answers if answer.verdict in judged)
+    needed = threshold(point.false_acceptance, words) if point and words else None
+    return visit.page("call.html", call=entry, point=point, needed=needed)
 
 
 def _table(log: Log, conditions: dict[str, Any], zone: tzinfo | None) -> Iterator[bytes]:

@@ -11,7 +11,8 @@ from ivr.access.importing import split_groups
 from ivr.access.log import Entry
 from ivr.access.steps import Result
 from ivr.errors import InputError
-from ivr.scoring.verification import DEFAULT_FALSE_ACCEPTANCE, threshold
+from ivr.scoring.verification import threshold
+from ivr.settings import AccessPoint
 from ivr.web import charts
 from ivr.web.api.log import CallId
 from ivr.web.pages.visit import Ticked, Typed, Visit, go_to
@@ -128,11 +129,12 @@ def _page(visit: Visit, number: str, **values: Any) -> Response:
 
 def _trend(visit: Visit, calls: list[Entry]) -> charts.Chart | None:
     """Of first answers. A call stops as soon as its score is high enough, so that score would hide a drift."""
-    zone, points = visit.service.settings.timezone, []
+    settings, points, level = visit.service.settings, [], 0.0
     for call in reversed(calls):
-        scores = [answer.score for answer in call.answers if answer.score is not None and not answer.flaw]
-        if scores and call.result in (Result.ACCEPTED, Result.REJECTED):
-            points.append((day(call.started_at, zone), scores[0], "good" if call.result is Result.ACCEPTED else "bad"))
-    latest = visit.service.settings.access_points.get(calls[0].access_point) if calls else None
-    level = threshold(latest.false_acceptance if latest else DEFAULT_FALSE_ACCEPTANCE)
+        first = next((answer for answer in call.answers if not answer.flaw), None)
+        if first and first.score is not None and call.result in (Result.ACCEPTED, Result.REJECTED):
+            tone = "good" if call.result is Result.ACCEPTED else "bad"
+            points.append((day(call.started_at, settings.timezone), first.score, tone))
+            point = settings.access_points.get(call.access_point, AccessPoint())
+            level = threshold(point.false_acceptance, len(first.words.split()))
     return charts.dots(points, level) if points else None
