@@ -1,6 +1,6 @@
-"""Reruns the three papers' experiments on our corpora: python -m benchmarks.papers [field-trial|veridat|speakerkey]
+"""Reruns the three papers' experiments on our corpora: python -m benchmarks.papers [PART...]
 
-Prints Markdown tables of raw-score EERs in percent, and draws the plots of docs/papers.md.
+Prints the tables of docs/papers.md and docs/systems.md, and draws the plots.
 """
 
 import sys
@@ -8,12 +8,12 @@ import time
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.papers import field_trial, speakerkey, veridat
+from benchmarks.papers import calls, field_trial, speakerkey, veridat
 
-PAPERS = {"field-trial": field_trial.run, "veridat": veridat.run, "speakerkey": speakerkey.run}
+PAPERS = {"field-trial": field_trial.run, "veridat": veridat.run, "speakerkey": speakerkey.run, "calls": calls.run}
 
 if unknown := set(sys.argv[1:]) - PAPERS.keys():
-    sys.exit(f"There is no paper {min(unknown)!r}: choose from {', '.join(PAPERS)}.")
+    sys.exit(f"There is no part {min(unknown)!r}: choose from {', '.join(PAPERS)}.")
 with threadpool_limits(1):
     for name in sys.argv[1:] or PAPERS:
         print(f"\n## {name}", flush=True)

@@ -81,8 +81,8 @@ def states_and_mixtures(name, tasks, axes):
         shapes = [RECIPE.model_copy(update={"states": states, "mixtures": total // states}) for total in totals]
         rates = np.array([measured(tasks, shape, ("trained", "fixed")) for shape in shapes]).T
         for way, style, row in zip(("trained", "fixed"), ("--", "-"), rates, strict=True):
-            rows[f"{states} states, {way}"] = [None] * (len(TOTALS) - len(totals)) + row.tolist()
-            axes.plot(totals, row, style, color=f"C{STATES.index(states)}", label=f"{states} states" * (way == "fixed"))
+            rows[f"{states}-state, {way}"] = [None] * (len(TOTALS) - len(totals)) + row.tolist()
+            axes.plot(totals, row, style, color=f"C{STATES.index(states)}", label=f"{states}-state" * (way == "fixed"))
     table(f"Gaussians a word, {name}", TOTALS, rows)
     axes.set_xscale("log", base=2)
     axes.set_xticks(TOTALS, TOTALS)
@@ -147,6 +147,8 @@ def run():
         axes[1].plot(COHORTS, clients, ":", color=f"C{index}", label="cohort of other clients")
     table("Cohort size", ("world", *COHORTS), rows)
     label(axes[1], "Normalisation", "cohort size")
+    axes[1].legend(fontsize=7, frameon=False, ncols=2, loc="upper center")
+    axes[1].set_ylim(0, 14)
     rates = {"corridor": environments(german["studio"], german["corridor"])}
     table("World", ("own", "starts from the studio's", "and is normalised by it"), rates)
     common.save(figure, "field-trial")

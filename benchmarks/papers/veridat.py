@@ -122,5 +122,6 @@ def run():
         each.barh(list(rows), [row[column + 1] for row in rows.values()], color="C0", label="without goats")
         each.invert_yaxis()
         common.label(each, title, "mean EER (%)", "")
+        each.legend(fontsize=7, frameon=False, loc=(0.68, 0.66))
     axes[1].set_yticklabels([])
     common.save(figure, "veridat")

@@ -14,7 +14,6 @@ from ivr.scoring.classic.options import HmmOptions
 from ivr.scoring.classic.sub_words import parts, phonemes
 from ivr.scoring.classic.warping import distance, threshold
 from ivr.scoring.hearing import Hearing
-from ivr.scoring.verification import threshold as call_threshold
 from ivr.training.classic.calibration import spreads
 from ivr.training.manifest import Clip
 from ivr.training.protocol import balanced_mean, speaker_rates, split_speakers
@@ -108,17 +107,17 @@ def test_correlated_strangers_are_accepted_no_more_often_than_promised():
     calls = rng.normal(0, 0.3, (4000, 1)) + rng.normal(0, 0.4, (4000, 9))
     between, within = spreads(calls)
     assert (between, within) == pytest.approx((0.09, 0.16), rel=0.1)
-    calibration = Calibration(0, 1, 0.9, between, within)
+    calibration = Calibration(0, 1, 1, 0.5, between, within)
     best = np.array([max(calibration.likelihood_ratio(call[:words]) for words in (3, 6, 9)) for call in calls])
-    assert 0 < np.mean(best >= call_threshold(0.01)) <= 0.01
+    assert 0 < np.mean(best >= np.log(100)) <= 0.01
 
 
 def test_unjudged_words_say_nothing_and_poor_references_do_not_lower_the_bar():
-    calibration = Calibration(level=-2, gap=5, reach=0.8, between=0.07, within=0.05)
+    calibration = Calibration(level=-2, gap=5, same_line=1, other_line=0.5, between=0.07, within=0.05)
     assert calibration.likelihood_ratio(np.float32([np.nan])) == 0
     assert calibration.likelihood_ratio(np.float32([1, np.nan])) == calibration.likelihood_ratio(np.float32([1]))
     usual, poor, unknown = (calibration.scaled(np.float32([3]), own)[0] for own in (3, -1.9, None))
-    assert unknown < usual == 1 < poor < 1.2
+    assert unknown < usual == poor == 1
 
 
 def test_the_split_is_seeded_complete_and_balanced():

@@ -147,3 +147,11 @@ def test_the_commands_train_and_evaluate_with_options(tmp_path):
     printed = run("evaluate", enrol, test, "--world", out, "--system", "dtw")
     assert "EER 0.00%" in printed
     assert "gender-balanced: 0.00%" in printed
+
+
+@pytest.mark.parametrize("system", PARTS)
+def test_each_shipped_world_tells_synthesised_voices_apart(system):
+    engine, digits = Engine.load(system=system), ("one", "six", "nine")
+    voiceprint = engine.enrol([Reference(say(word, take, OWNER), (word,)) for word in digits for take in range(3)])
+    assert engine.world.system == system
+    assert score(engine, voiceprint, OWNER, digits) > max(score(engine, voiceprint, STRANGER, digits), 0)

@@ -2,9 +2,11 @@
 
 A raw score's range changes with the speaker and the room, so it is first put on the claimed speaker's own scale:
 0 where strangers usually score, and 1 where the speaker's references score against each other. On that scale the
-mean of a call's words is taken for Gaussian, around 0 for a stranger and around `reach` for the owner.
+mean of a call's words is taken for Gaussian, around 0 for a stranger. For the owner it is around one of two means:
+that on the line of the enrolment, and that on another.
 """
 
+import math
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -12,8 +14,8 @@ import numpy as np
 from ivr.audio import Floats
 from ivr.scoring.arrays import Arrays
 
-_LEAST_GAP = 0.9
-"""Of the usual one: references that disagree must not make a speaker easy to pass for."""
+_SAME_LINE = 0.7
+"""The share of an owner's calls that are expected on a line like the enrolment's."""
 _UNMEASURED_GAP = 1.5
 """Of the usual one, for an enrolment that says no word twice."""
 _FARTHEST = 2.0
@@ -26,7 +28,9 @@ class Calibration:
     """Strangers' mean raw score."""
     gap: float
     """How much higher references usually score against each other."""
-    reach: float
+    same_line: float
+    """The owner's mean, on the speaker's scale."""
+    other_line: float
     between: float
     """The variance that all words of a stranger's call share, and that no number of words averages away."""
     within: float
@@ -34,15 +38,17 @@ class Calibration:
 
     def scaled(self, scores: Floats, own: float | None) -> Floats:
         """`own` is the raw score of the speaker's references against each other."""
-        gap = _UNMEASURED_GAP * self.gap if own is None else max(own - self.level, _LEAST_GAP * self.gap)
+        # Never less than the usual gap: references that disagree must not make a speaker easy to pass for.
+        gap = _UNMEASURED_GAP * self.gap if own is None else max(own - self.level, self.gap)
         return np.clip((scores - self.level) / gap, -_FARTHEST, _FARTHEST)
 
     def likelihood_ratio(self, scaled: Floats) -> float:
         """For words of one call. Those that are NaN say nothing."""
         if not (judged := scaled[~np.isnan(scaled)].tolist()):
             return 0.0
-        mean: float = sum(judged) / len(judged)
-        return self.reach * (mean - self.reach / 2) / (self.between + self.within / len(judged))
+        mean, variance = sum(judged) / len(judged), self.between + self.within / len(judged)
+        same, other = (owner * (mean - owner / 2) / variance for owner in (self.same_line, self.other_line))
+        return float(np.logaddexp(same + math.log(_SAME_LINE), other + math.log(1 - _SAME_LINE)))
 
     def arrays(self) -> Arrays:
         return {"calibration": np.array(astuple(self))}

@@ -20,9 +20,8 @@ _MOST_SPEAKERS = 32
 _REFERENCES = 3
 _MOST_TEST_WORDS = 30
 _FEWEST_CLAIMS = 3
-_LEAST_REACH = 0.1
-_LEAST_SPREAD = 0.27
-"""Between strangers' calls. A few world speakers seldom include two who sound alike on one handset; a site does."""
+_LEAST_OWNER = 0.1
+"""On the speaker's scale. Above zero, so that a higher score is never worse evidence."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ def fit_calibration(
     heard: Sequence[Heard],
     names: Sequence[str],
     train: Callable[[Sequence[Heard]], Method],
+    least_spread: float,
     progress: Progress = silent,
 ) -> Calibration:
     """Two folds of speakers take turns to enrol and to call, with a method that `train` makes from everybody else."""
@@ -46,7 +46,7 @@ def fit_calibration(
     for fold in tracked([speakers[::2], speakers[1::2]], "Calibrating", progress):
         method = train([each for each in heard if each.speaker not in fold])
         claims += _claims(method, [[each for each in heard if each.speaker == speaker] for speaker in fold], names)
-    return _fitted(claims)
+    return _fitted(claims, least_spread)
 
 
 def held_out_speakers(recordings: Iterable[tuple[str, Sequence[str]]], names: Sequence[str]) -> list[str]:
@@ -105,17 +105,18 @@ def _table(rows: Sequence[Floats]) -> Floats:
     return table
 
 
-def _fitted(claims: Sequence[_Claim]) -> Calibration:
+def _fitted(claims: Sequence[_Claim], least_spread: float) -> Calibration:
     if len(claims) < _FEWEST_CLAIMS:
         raise InputError("too few of the corpus's speakers say the same words for a calibration")
     level = float(np.mean([np.nanmean(claim.strangers) for claim in claims]))
     gap = float(np.median([claim.own for claim in claims])) - level
-    scale = Calibration(level, max(gap, 1e-9), 0, 0, 0)
-    reach = float(np.mean([np.nanmean(scale.scaled(claim.owner, claim.own)) for claim in claims]))
-    if gap <= 0 or reach < _LEAST_REACH:
+    scale = Calibration(level, max(gap, 1e-9), 0, 0, 0, 0)
+    owners = np.hstack([scale.scaled(claim.owner, claim.own) for claim in claims])
+    same_line, other_line = np.nanmean(owners, axis=1).tolist()
+    if gap <= 0 or not same_line > _LEAST_OWNER:
         raise InputError("with these options the system cannot tell the corpus's speakers apart")
     between, within = spreads(np.concatenate([scale.scaled(claim.strangers, claim.own) for claim in claims]))
-    return Calibration(level, gap, reach, max(between, _LEAST_SPREAD**2), within)
+    return Calibration(level, gap, same_line, max(_LEAST_OWNER, other_line), max(between, least_spread**2), within)
 
 
 def spreads(calls: Floats) -> tuple[float, float]:

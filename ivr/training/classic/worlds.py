@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ivr.scoring.arrays import Arrays
+from ivr.scoring.classic.method import Method
 from ivr.scoring.classic.options import DtwOptions, HmmOptions, NodesOptions
 from ivr.scoring.classic.sub_words import parts
 from ivr.scoring.classic.system import METHODS
@@ -18,6 +19,9 @@ from ivr.training.progress import Progress, silent, tracked
 from ivr.training.worlds import Heard, hear_corpus, train_words, vocabulary
 
 T = TypeVar("T")
+
+_LEAST_SPREAD = {"dtw": 0.29, "hmm": 0.37, "nodes": 0.32}
+"""Between strangers' calls. A few world speakers seldom include two who sound alike on one handset; a site does."""
 
 
 def dtw_world(clips: Sequence[Clip], words: Sequence[str], progress: Progress, options: DtwOptions) -> World:
@@ -64,7 +68,11 @@ def calibrated(
 ) -> Arrays:
     """From each recording and its first copy over a simulated line."""
     heard = [Heard(each.speaker, each.versions[:2]) for each in heard]
-    calibration = fit_calibration(heard, names, lambda rest: METHODS[system](part(rest, names, options)), progress)
+
+    def method(speakers: Sequence[Heard]) -> Method:
+        return METHODS[system](part(speakers, names, options))
+
+    calibration = fit_calibration(heard, names, method, _LEAST_SPREAD[system], progress)
     progress("World", 0, 1)
     arrays = part(heard, names, options)
     progress("World", 1, 1)
