@@ -204,29 +204,30 @@ def adaptation():
     for title, adapt in (("without adaptation", False), ("with adaptation", True)):
         accepted, rejected = call_rates([each.run(list(each.enrolled), range(len(each.tests)), adapt=adapt)])
         print(f"| {title} | {share(accepted.sum(), len(accepted))} | {share(rejected.sum(), len(rejected))} |")
-    siege(each)
+    siege("on the whole site", whole_site("door"), list(each.enrolled))
+    siege("alone on a site", on_sites("door", sites_of(list(each.enrolled), 1)), [])
 
 
-def siege(each, attempts=1000):
-    """The user whom strangers come closest to, alone on a site: their real sessions before and after many more."""
-    sessions, rng = list(by_session(each.tests).values()), np.random.default_rng(0)
-    closest = [call for result in on_sites("door", sites_of(list(each.enrolled), 1)) for call in result.calls]
-    owners = {each.tests[rows[0]].session: each.tests[rows[0]].speaker for rows in sessions}
-    victim = max(
-        (call for call in closest if owners[call.session] != call.claimed), key=lambda call: call.score
-    ).claimed
-    others = [rows for rows in sessions if each.tests[rows[0]].speaker != victim]
-    attacks = [list(rng.permutation(others[index % len(others)])) for index in range(attempts)]
-    plan = [(f"{index}", rows) for index, rows in enumerate([*others, *attacks, *others])]
-    tests = [replace(each.tests[row], session=name) for name, rows in plan for row in rows]
-    heard = [each.answers[row] for _, rows in plan for row in rows]
-    user = {victim: each.enrolled[victim]}
-    before = evaluate(each.engine, user, tests[: sum(map(len, others))], answers=heard).calls
-    during = evaluate(each.engine, user, tests, adapt=True, answers=heard).calls[len(others) :]
-    for title, some in (("before", before), ("during", during[:attempts]), ("after", during[attempts:])):
-        print(
-            f"{attempts} impostor calls on {victim}, {title}: {share(sum(call.accepted for call in some), len(some))}"
-        )
+def siege(title, results, colleagues, attempts=1000):
+    """The user whom impostors came closest to: their real sessions, before and after many shuffled ones."""
+    each, rng = bench("door"), np.random.default_rng(0)
+    owners = {test.session: test.speaker for test in each.tests}
+    attacks = [call for result in results for call in result.calls if owners[call.session] != call.claimed]
+    victim = max(attacks, key=lambda call: call.score).claimed
+    real = [rows for session, rows in by_session(each.tests).items() if owners[session] != victim]
+    shuffled = [list(rng.permutation(real[index % len(real)])) for index in range(attempts)]
+    site = each.engine.site([each.enrolled[user].voiceprint for user in colleagues or [victim]])
+
+    def accepted(plan, adapt):
+        tests = [replace(each.tests[row], session=str(index)) for index, rows in enumerate(plan) for row in rows]
+        heard, user = [each.answers[row] for rows in plan for row in rows], {victim: each.enrolled[victim]}
+        return [
+            call.accepted for call in evaluate(each.engine, user, tests, adapt=adapt, answers=heard, site=site).calls
+        ]
+
+    before, after = accepted(real, False), accepted(shuffled + real, True)[attempts:]
+    rates = (share(sum(calls), len(calls)) for calls in (before, after))
+    print(f"{victim} {title}, before and after {attempts} impostor calls:", " and ".join(rates))
 
 
 if __name__ == "__main__":

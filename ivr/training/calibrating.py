@@ -33,6 +33,9 @@ _SPEAKERS_FOR_ALL_TERMS = 20
 _PULL = 2e-6
 """Of the weights towards zero: keeps them finite where the trials can be told apart without error."""
 _ROUNDS = 30
+_CAUTION = {"alone": -1.5, "one": 0.25}
+"""Added to the fitted weights. A small site cannot tell what is common among its callers, and under cross-validation
+it let in about twice the promised share of strangers without this. From about 36 users up it changes next to nothing."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +142,7 @@ def fit(lots: Sequence[Lot], start: Calibration | None = None) -> Calibration:
             speakers = len(np.unique(trials.claimed[chosen][own]))
             basis = np.eye(len(TERMS)) if speakers >= _SPEAKERS_FOR_ALL_TERMS else _few_terms(inputs[~own])
             weights[kind] = _regression(inputs @ basis.T, own, shares[chosen] / shares[chosen][own].sum()) @ basis
+            weights[kind] += [_CAUTION.get(term, 0) for term in TERMS]
     return Calibration(weights.astype(np.float32))
 
 
