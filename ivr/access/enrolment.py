@@ -29,7 +29,7 @@ from ivr.access.steps import (
     Result,
     Topic,
 )
-from ivr.access.takes import record_takes
+from ivr.access.takes import record_takes, takes_on_record
 from ivr.access.verification import prove_by_voice, second_factor
 from ivr.access.voices import voice_of
 from ivr.scoring.engine import Answer
@@ -122,9 +122,9 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
         registration.id_word((yield from _choose_id_word(call, user)))
 
     engine = call.engine = service.engines.of(vocabulary)
-    answers = yield from record_takes(
-        call, engine, Topic.TAKE, vocabulary.short_script() if voice else vocabulary.script()
-    )
+    script = vocabulary.short_script() if voice else vocabulary.script()
+    earlier = takes_on_record(call, engine, voice) if voice else []
+    answers = yield from record_takes(call, engine, Topic.TAKE, script, earlier=earlier, other_handset=bool(voice))
     goat = voice is None and goat_risk(engine, answers) >= LIKELY_GOAT
     if goat:
         answers += yield from record_takes(call, engine, Topic.TAKE, vocabulary.short_script(), earlier=answers)

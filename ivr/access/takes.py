@@ -4,18 +4,30 @@ from collections.abc import Sequence
 
 from ivr.access.call import Call, Refusal, Script, speech_of
 from ivr.access.log import LoggedAnswer
+from ivr.access.references import Recorded, read_takes
 from ivr.access.steps import Problem, Reason, Result, Topic
 from ivr.scoring.engine import Answer, Engine
 from ivr.scoring.takes import review_takes
 from ivr.scoring.verdicts import Flaw
+from ivr.store.tables import Voice
 from ivr.vocabulary import Phrase
 
-_RETAKES_OF_ONE, _RETAKES_FOR_DISAGREEING = 3, 2
+_RETAKES_OF_ONE, _RETAKES_FOR_DIFFERING = 3, 2
+_DIFFERENCES = (Flaw.DISAGREES, Flaw.STRAY_SOUND, Flaw.CUT_OFF)
+"""Found only by comparing takes, which can blame the wrong one."""
 _REASONS = {Flaw.NO_SPEECH: Reason.NO_SPEECH, Flaw.WRONG_WORDS: Reason.WRONG_WORDS}
 
 
 class TooManyRetakes(Refusal):
     pass
+
+
+def takes_on_record(call: Call, engine: Engine, voice: Voice, *, without: str | None = None) -> list[Answer]:
+    """The enrolment's own, to compare a few new ones with."""
+    with call.service.database.reading() as session:
+        takes = read_takes(session, call.service.vault, voice)
+    own = (take.reference for take in takes if take.source in (Recorded.ENROLMENT, Recorded.REPAIR))
+    return [engine.hear(each.samples, each.words) for each in own if without not in each.words]
 
 
 def record_takes(
@@ -26,9 +38,13 @@ def record_takes(
     *,
     retakes: int | None = None,
     earlier: Sequence[Answer] = (),
+    other_handset: bool = False,
     problem: Problem | None = None,
 ) -> Script[list[Answer]]:
-    """One good take of each phrase; None is a word of the caller's choice. `earlier` takes help to judge these."""
+    """One good take of each phrase; None is a word of the caller's choice.
+
+    `earlier` takes help to judge these; from an `other_handset`, they can only tell the wrong words.
+    """
     retakes_left = max(_RETAKES_OF_ONE, len(phrases)) if retakes is None else retakes
     good: dict[int, Answer] = {}
     flaws: dict[int, list[Flaw]] = {index: [] for index in range(len(phrases))}
@@ -41,9 +57,9 @@ def record_takes(
         # A take that disagrees with its fellows shows only once they are there, so all are reviewed each time.
         reviewed = [answer.flaw] if answer.flaw else review_takes(engine, [*earlier, *good.values()])[len(earlier) :]
         for flawed, flaw in list(zip([index] if answer.flaw else good, reviewed, strict=True)):
-            # A take that still disagrees after retakes is how this caller speaks, which is no ground for refusing them.
-            spent = retakes_left <= 0 or flaws[flawed].count(Flaw.DISAGREES) >= _RETAKES_FOR_DISAGREEING
-            if flaw is None or (flaw is Flaw.DISAGREES and spent):
+            # Where retakes differ in the same way, it is the caller's manner or the other takes that are odd.
+            spent = retakes_left <= 0 or sum(each in _DIFFERENCES for each in flaws[flawed]) >= _RETAKES_FOR_DIFFERING
+            if flaw is None or (flaw in _DIFFERENCES and not answer.flaw and (spent or other_handset)):
                 continue
             call.draft.answers.append(LoggedAnswer(" ".join(good.pop(flawed).words), "retaken", flaw=flaw))
             flaws[flawed].append(flaw)

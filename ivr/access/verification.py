@@ -11,7 +11,7 @@ from ivr.access.limits import PIN_CLAIM, forgive, spend_try
 from ivr.access.proof import Proof
 from ivr.access.references import Recorded
 from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PIN_DIGITS, Outcome, Problem, Reason, Result, Topic
-from ivr.access.takes import TooManyRetakes, record_takes
+from ivr.access.takes import TooManyRetakes, record_takes, takes_on_record
 from ivr.scoring.engine import Answer
 from ivr.store.tables import StoredReference
 from ivr.vocabulary import TAKES_A_WORD
@@ -101,7 +101,12 @@ def _record_anew(call: Call, proof: Proof, word: str) -> Script[list[Answer]]:
         ).all()
     phrases = [call.vocabulary.phrase(text.split()) for text in texts if word in text.split()][:TAKES_A_WORD]
     phrases += [call.vocabulary.challenge(include=[word]) for _ in range(TAKES_A_WORD - len(phrases))]
+    earlier = takes_on_record(call, proof.engine, proof.voice, without=word) if proof.voice else []
     try:
-        return (yield from record_takes(call, proof.engine, Topic.REPAIR, phrases, retakes=1))
+        return (
+            yield from record_takes(
+                call, proof.engine, Topic.REPAIR, phrases, retakes=1, earlier=earlier, other_handset=True
+            )
+        )
     except TooManyRetakes:
         return []

@@ -35,6 +35,12 @@ def test_a_voice_is_enrolled_known_learnt_from_and_carried_into_another_world(op
     assert service.log.search()[0].answers[0].verdict == "replay"
     assert "learnt" in sources(service, number)
 
+    def other_digits(ask):
+        return speaking(owner)["say"]("", [word for word in digits.words if word not in ask.phrase.words][:3])
+
+    top_up = enrol(service, owner.name, number, top_up=True, take=[other_digits], **speaking(owner))
+    assert (top_up.ended, top_up.on("take")[1].problem) == ("enrolled/top_up", "wrong_words")
+
     before = service.engines.of(digits)
     site_worlds.switch(service, digits, shipped.MODELS / "worlds/universal")
     after = service.engines.of(digits)
