@@ -4,7 +4,7 @@ Adaptation learns from good answers alone, so it never mends a word whose refere
 once is asked for again in the next call. If it fails twice running it is left out, and then recorded anew.
 """
 
-import secrets
+import random
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -19,6 +19,8 @@ _MOST_LEFT_OUT = 2
 """More would shrink the choice of prompts too far."""
 _GOOD_ANYWAY, _WORSE_THAN_THE_REST = 4.0, 4.5
 """In log-likelihood ratio. A poor line lowers all words together, and says nothing about any one's references."""
+
+_random = random.SystemRandom()
 
 
 @dataclass
@@ -52,7 +54,7 @@ class Health:
             if word not in asked and health.state != "failing"
             if health.strikes or health.score is None or health.calls_unheard >= _DUE_AFTER_CALLS
         ]
-        secrets.SystemRandom().shuffle(waiting)
+        _random.shuffle(waiting)
         return sorted(waiting, key=lambda word: not self.words[word].strikes)[:most]
 
     def sound(self, words: Sequence[str]) -> bool:

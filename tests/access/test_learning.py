@@ -7,6 +7,7 @@ from ivr.access import site_worlds
 from ivr.errors import InputError
 from ivr.scoring.voiceprint import Reference
 from ivr.store.tables import Voice, VoiceModel
+from ivr.training.site_world import Comparison
 from tests.access.callers import SILENCE, enrolled, saying, sources, verify
 from tests.access.fakes import BARE, GARBLED, say
 
@@ -121,6 +122,19 @@ def test_a_change_of_world_and_its_undoing_reach_every_node(open_site, tmp_path)
         assert verify(other, "ada", ada).outcome.result == "accepted"
     with pytest.raises(InputError, match="nothing to undo"):
         site_worlds.undo(one, digits)
+
+
+@pytest.mark.parametrize(("better", "stamp"), [(True, "adapted"), (False, "english")])
+def test_adapting_switches_only_to_a_better_world(service, monkeypatch, better, stamp):
+    def train(current, references, out, progress):
+        assert (current.stamp, [len(own) for own in references.values()]) == ("english", [10])
+        world(out, "adapted")
+        return Comparison(5.0, 4.0, 1, 10, better, "")
+
+    monkeypatch.setattr("ivr.training.site_world.adapt_world", train)
+    enrolled(service, "ada"), enrolled(service, "tim", trial=True)
+    site_worlds.adapt(service, service.vocabulary("digits"))
+    assert stamps(service) == [stamp] * 2
 
 
 def test_models_of_another_release_are_rebuilt_by_a_call_or_else_by_housekeeping(open_site):

@@ -21,7 +21,7 @@ def speaking(voice):
 
 
 @sqlite_only
-def test_a_voice_is_enrolled_known_learnt_from_and_carried_into_another_world(open_real_site):
+def test_a_voice_is_enrolled_known_learnt_from_and_carried_into_another_world(open_real_site, same_phrases):
     service = open_real_site('[access_points.default]\nidentify = "id_word"')
     digits = service.vocabulary("digits")
     owner, stranger = digit_voices(digits.words, 2)

@@ -12,7 +12,7 @@ from tests.store.stored_site import ENROLLED, LOCKED, PIN_ONLY, STORED, speaking
 
 
 @pytest.mark.parametrize("archive", sorted(STORED.glob("*.zip")), ids=lambda path: path.stem)
-def test_a_stored_site_opens_whole_and_its_users_pass(archive, tmp_path, time):
+def test_a_stored_site_opens_whole_and_its_users_pass(archive, tmp_path, time, same_phrases):
     shutil.unpack_archive(archive, tmp_path)
     with Service.open(tmp_path / "data") as service:
         time.now = service.audit.search()[0].at
