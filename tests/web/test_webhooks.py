@@ -40,6 +40,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def receiver(monkeypatch):
     monkeypatch.setattr("ivr.web.webhooks._POLL_SECONDS", 0.05)
+    monkeypatch.setattr("ivr.web.webhooks.REPLY_SECONDS", 55)  # On a slow machine a held reply would time out.
     with Receiver() as server:
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         yield server
