@@ -1,7 +1,7 @@
 """The default system's error rates, beside the peer's: python -m benchmarks.accuracy [PART...]
 
-Parts: answers, calls, words, adaptation. Every claim is scored with a calibration that was fitted without the
-claimed speaker. VOICELATCH_PEER may hold a command that takes ENROL.csv TEST.csv SCORES.csv, and
+Parts: answers, calls, words, adaptation, top_up, site_world. Every claim is scored with a calibration that was fitted
+without the claimed speaker. VOICELATCH_PEER may hold a command that takes ENROL.csv TEST.csv SCORES.csv, and
 VOICELATCH_PUBLISHED an ONNX file to add to the built-in models.
 """
 
@@ -11,6 +11,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import zlib
 from dataclasses import dataclass, replace
 from functools import cache
@@ -26,11 +27,13 @@ from ivr.scoring.published import PublishedModel
 from ivr.scoring.systems import describer
 from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import Calibrated, Verification
+from ivr.scoring.voiceprint import Reference
 from ivr.scoring.world import WORLDS, World
 from ivr.training.calibrating import all_but_a_quarter, fit, gather, sites_of
 from ivr.training.evaluation import Results, by_session, enrol_all, evaluate
 from ivr.training.manifest import read_manifest
 from ivr.training.rates import Curve, Trials
+from ivr.training.site_world import adapt_world
 from ivr.training.summary import LONG_SESSION, share
 
 BUILT = Path("build/worlds")
@@ -44,6 +47,7 @@ SETS = {
     "days": ("days", "test", WORLDS / "universal"),
 }
 FOLDS = 4
+TOP_UP_TRIPLETS = 4
 
 
 def fold_of(speaker):
@@ -230,7 +234,31 @@ def siege(title, results, colleagues, attempts=1000):
     print(f"{victim} {title}, before and after {attempts} impostor calls:", " and ".join(rates))
 
 
+def top_up():
+    """Each caller's longest mixed call is added to their enrolment; their other calls, on other lines, are judged."""
+    each = bench("phone mixed")
+    longest = {each.tests[rows[0]].speaker: rows for rows in sorted(by_session(each.tests).values(), key=len)}
+    added = {speaker: rows[:TOP_UP_TRIPLETS] for speaker, rows in longest.items()}
+    others = sorted(set(range(len(each.tests))).difference(*longest.values()))
+    topped_up = {}
+    for speaker, user in each.enrolled.items():
+        takes = (Reference(each.tests[row].samples, each.tests[row].words) for row in added.get(speaker, ()))
+        topped_up[speaker] = replace(user, voiceprint=each.engine.enrol([*user.references, *takes], user.voiceprint))
+    print("\n| Calls on phone mixed | Falsely accepted | Falsely rejected |\n|---|---|---|")
+    for title, users in (("without a top-up", each.enrolled), ("with a top-up", topped_up)):
+        accepted, rejected = call_rates([replace(each, enrolled=users).run(list(users), others)])
+        print(f"| {title} | {share(accepted.sum(), len(accepted))} | {share(rejected.sum(), len(rejected))} |")
+
+
+def site_world():
+    """`world adapt` on the words speakers' enrolments, starting with no world for their language."""
+    _, enrolled = enrolment("words", BUILT / "words")
+    references = {speaker: user.references for speaker, user in enrolled.items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        print(f"\n{adapt_world(Engine.load(WORLDS / 'universal'), references, Path(scratch))}")
+
+
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (answers, calls, words, adaptation)}
+    PARTS = {part.__name__: part for part in (answers, calls, words, adaptation, top_up, site_world)}
     for part in sys.argv[1:] or PARTS:
         PARTS[part]()

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from ivr.audio import RATE, Floats, Samples
 
@@ -47,10 +48,9 @@ def _taper(window: int) -> Floats:
     return np.hamming(window).astype(np.float32)
 
 
-def band_edges(bands: int, low: float, high: float, knee: float) -> Floats:
+def band_edges(bands: int, low: float, high: float, knee: float) -> NDArray[np.float64]:
     """(bands + 2,) in Hz: evenly spaced below `knee`, logarithmically above it. A knee of 700 gives the mel scale."""
-    edges: Floats = knee * np.expm1(np.linspace(np.log1p(low / knee), np.log1p(high / knee), bands + 2))
-    return edges
+    return knee * np.expm1(np.linspace(np.log1p(low / knee), np.log1p(high / knee), bands + 2))
 
 
 @cache
@@ -95,7 +95,7 @@ def cosine_basis(bands: int, count: int) -> Floats:
 def deltas(frames: Floats) -> Floats:
     """Each column's slope, by regression over five frames."""
     padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
-    return (padded[3:-1] - padded[1:-3]) * np.float32(0.1) + (padded[4:] - padded[:-4]) * np.float32(0.2)
+    return np.asarray((padded[3:-1] - padded[1:-3]) * 0.1 + (padded[4:] - padded[:-4]) * 0.2, np.float32)
 
 
 def with_deltas(frames: Floats, orders: int = 2) -> Floats:

@@ -10,7 +10,7 @@ import soundfile
 
 from ivr.audio import RATE, Floats, Samples
 from ivr.audio.features import HOP
-from ivr.audio.noises import excerpt, from_decibels, random_curve, random_noise
+from ivr.audio.noises import excerpt, from_decibels, pick, random_curve, random_noise
 
 _CODECS = ("ALAW", "ALAW", "ULAW", "GSM610", "GSM610")
 _RESPONSE_POINTS = 257
@@ -45,15 +45,15 @@ class SimulatedLine:
         noises, rooms = surroundings.noises, surroundings.rooms
         room = None
         if rng.random() < 0.65:
-            recorded = rooms[rng.integers(len(rooms))] if rooms and rng.random() < 0.3 else None
+            recorded = pick(rng, rooms) if rooms and rng.random() < 0.3 else None
             room = random_room(rng) if recorded is None else recorded[int(np.abs(recorded).argmax()) :]
         return cls(
             room=room,
-            noise=noises[rng.integers(len(noises))] if noises and rng.random() < 0.4 else None,
+            noise=pick(rng, noises) if noises and rng.random() < 0.4 else None,
             snr=rng.uniform(6, 28) if rng.random() < 0.7 else rng.uniform(28, 50),
             handset=random_handset(rng),
             overdrive=rng.uniform(1, 4) if rng.random() < 0.12 else 0,
-            codec=_CODECS[rng.integers(len(_CODECS))],
+            codec=pick(rng, _CODECS),
         )
 
     def carry(self, samples: Samples, rng: np.random.Generator) -> Samples:
@@ -76,12 +76,14 @@ def random_room(rng: np.random.Generator) -> Samples:
     """From a handset at the ear to a panel in a corridor: early reflections, then a tail that dulls as it fades."""
     reverberation = rng.uniform(0.15, 1.0)
     length = int(min(reverberation, 0.5) * RATE)
-    seconds = np.arange(length, dtype=np.float32) / RATE
+    seconds = np.linspace(0, length / RATE, length, endpoint=False, dtype=np.float32)
     diffuse = rng.standard_normal(length, np.float32)
     sparse = rng.random(length) < (seconds / rng.uniform(0.01, 0.08)) ** 2 + 0.02
     dull = np.convolve(diffuse, np.hanning(7) / 2, "same")
     tail = (
-        sparse * from_decibels(-60 / reverberation * seconds) * (dull + diffuse * np.exp(-seconds * rng.uniform(0, 8)))
+        sparse
+        * from_decibels(seconds * np.float32(-60 / reverberation))
+        * (dull + diffuse * np.exp(-seconds * rng.uniform(0, 8)))
     )
     tail[:4] = 0
     response: Samples = (tail / np.linalg.norm(tail) * from_decibels(-rng.uniform(-3, 20))).astype(np.float32)

@@ -1,9 +1,18 @@
 """Generated background noises, for simulated lines."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 import numpy as np
 import scipy.fft
 
 from ivr.audio import RATE, Floats, Samples
+
+T = TypeVar("T")
+
+
+def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
+    return choices[int(rng.integers(len(choices)))]
 
 
 def random_curve(rng: np.random.Generator, points: int, knots: int, spread: float) -> Floats:
@@ -60,7 +69,7 @@ def humming(rng: np.random.Generator, length: int) -> Samples:
 def random_noise(rng: np.random.Generator, length: int) -> Samples:
     """One of the above, with a power of 1."""
     kinds = (coloured, coloured, coloured, surging, surging, clatter, humming)
-    return _unit(kinds[rng.integers(len(kinds))](rng, length))
+    return _unit(pick(rng, kinds)(rng, length))
 
 
 def excerpt(rng: np.random.Generator, recording: Samples, length: int) -> Samples:

@@ -62,7 +62,7 @@ def widened(speech: NDArray[np.bool_], frames: int) -> NDArray[np.bool_]:
 
 def _smoothed(bands: Floats) -> Floats:
     padded = np.concatenate([bands[:1], bands, bands[-1:]])
-    return (padded[:-2] + padded[1:-1] + padded[2:]) / np.float32(3)
+    return np.asarray((padded[:-2] + padded[1:-1] + padded[2:]) / 3, np.float32)
 
 
 def _is_tonal(spectra: Floats) -> bool:

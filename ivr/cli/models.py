@@ -37,7 +37,7 @@ def calibrate(
     if len(manifests) % 2:
         raise InputError("give the manifests in pairs: an enrolment, then its tests")
     published = PublishedModel(published_model) if published_model else None
-    if (out := out or (published and published.calibration_path)) is None:
+    if (out := out or (published.calibration_path if published else None)) is None:
         raise InputError("name a model with --published-model, or a file for the result with --out")
     worlds = [World.load(folder) for folder in (*(world or ()), WORLDS / "english", WORLDS / "german")]
     pairs = [

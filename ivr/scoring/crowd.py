@@ -48,11 +48,11 @@ class Vectors:
     def originals(self, label: str | None) -> Floats:
         """The rows that are not simulated copies, which weigh less."""
         chosen = self.weights == self.weights.max()
-        return self.rows[chosen & (self.labels == label) if label else chosen]
+        return np.asarray(self.rows[chosen & (self.labels == label) if label else chosen])
 
     def deviations(self) -> Floats:
         means = {label: self.mean(label) for label in set(self.labels.tolist())}
-        return self.rows - np.stack([means[label] for label in self.labels.tolist()])
+        return np.asarray(self.rows - np.stack([means[label] for label in self.labels.tolist()]))
 
 
 class Crowd:
@@ -80,13 +80,13 @@ class Crowd:
         """With less of whatever varies between one speaker's takes on this site."""
         if self._damping is None:
             return vectors
-        directions, shares = self._damping
-        steadied: Floats = vectors - (vectors @ directions.T * shares) @ directions
-        return steadied
+        return damped(vectors, *self._damping)
 
     def _model(self, speaker: Vectors, label: str | None) -> Floats:
         general = self._strengths.general
-        return (speaker.mean(label) + general * speaker.mean()) / (1 + general) if general else speaker.mean(label)
+        if not general:
+            return speaker.mean(label)
+        return np.asarray((speaker.mean(label) + general * speaker.mean()) / (1 + general), np.float32)
 
     def _site_models(self, label: str | None) -> tuple[Floats, Floats]:
         """Every speaker's, and their inner products."""
@@ -113,11 +113,11 @@ class Comparer:
     def __init__(self, own: Floats, others: Floats, products: Floats, strength: float) -> None:
         """`own` is the claimed speaker's model, then the takes that it was made from."""
         count, takes = len(others), own[1:]
-        share = np.full(count, 1 / (count + WORLD_SPEAKERS), np.float32)
-        self._centre = share @ others
+        weights = np.full(count, 1 / (count + WORLD_SPEAKERS), np.float32)
+        self._centre = weights @ others
         self._spread = others - self._centre
         # By Woodbury's identity the inverse covariance needs only the others' inner products, which the site has.
-        centring = np.eye(count, dtype=np.float32) - share
+        centring = np.eye(count, dtype=np.float32) - weights
         gram = centring @ products @ centring.T
         ridge = (np.trace(gram) + 1e-6) * (count + _DOUBT) / (strength * count) if count else 0
         self._inverse = np.linalg.inv(gram + np.float32(ridge) * np.eye(count, dtype=np.float32))
@@ -140,6 +140,11 @@ class Comparer:
         """For each row its cosine with the model, and both forms of it end to end, at length 1."""
         centred, weighted, lengths = self._measured(steadied)
         return centred @ self._direction / lengths, np.concatenate([centred, weighted], axis=1) / lengths[:, None]
+
+
+def damped(vectors: Floats, directions: Floats, shares: Floats) -> Floats:
+    """With that share of each of the orthonormal directions taken out."""
+    return np.asarray(vectors - (vectors @ directions.T * shares) @ directions, np.float32)
 
 
 def main_directions(rows: Floats, count: int) -> tuple[Floats, Floats]:

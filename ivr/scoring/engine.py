@@ -103,7 +103,7 @@ class Engine:
         partial = [models.align(scores, words[:said]) for said in range(1, len(words))]
         rival = max((each.log_likelihood for each in partial if each), default=float(scores[:, PAUSE].sum()))
         spoken = min(np.count_nonzero(speech[start:end]) for start, end in whole.spans)
-        return whole.log_likelihood - rival > _LAST_WORD_GAIN and spoken >= _LAST_WORD_SPEECH
+        return bool(whole.log_likelihood - rival > _LAST_WORD_GAIN and spoken >= _LAST_WORD_SPEECH)
 
     def _take(self, reference: Reference) -> Take:
         name = digest(to_pcm(reference.samples), *reference.words)

@@ -68,7 +68,7 @@ class Mixtures:
     def scores_along(self, frames: Floats, states: Indices) -> Floats:
         """(frames, components): `component_scores` in the one state that each frame is given to."""
         if len(states) and (states == states[0]).all():
-            return _powers(frames) @ self._terms[states[0]].T
+            return np.asarray(_powers(frames) @ self._terms[states[0]].T)
         scores: Floats = np.einsum("fd,fcd->fc", _powers(frames), self._terms[states])
         return scores
 

@@ -7,6 +7,7 @@ import numpy as np
 from ivr.audio import Floats, Indices
 from ivr.audio.features import cepstra, with_deltas
 from ivr.scoring.arrays import Arrays, group, nested
+from ivr.scoring.crowd import damped
 from ivr.scoring.hearing import Hearing
 from ivr.scoring.mixtures import Mixtures
 from ivr.scoring.words import half_centred
@@ -39,9 +40,8 @@ class Supervectors:
     def from_statistics(self, counts: Floats, sums: Floats) -> Floats:
         """For one recording's statistics, or for a stack of them."""
         offsets = (sums - counts[..., None] * self.means) / ((counts[..., None] + RELEVANCE) * self.deviations)
-        flat = offsets.reshape(*counts.shape[:-2], -1)
-        compensated: Floats = flat - (flat @ self.line_directions.T * self.line_shares) @ self.line_directions
-        return compensated
+        flat = np.asarray(offsets, np.float32).reshape(*counts.shape[:-2], -1)
+        return damped(flat, self.line_directions, self.line_shares)
 
     def arrays(self) -> Arrays:
         return nested(mixtures=self.mixtures.arrays()) | {

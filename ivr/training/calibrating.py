@@ -34,8 +34,8 @@ _PULL = 2e-6
 """Of the weights towards zero: keeps them finite where the trials can be told apart without error."""
 _ROUNDS = 30
 _CAUTION = {"alone": -1.5, "one": 0.25}
-"""Added to the fitted weights. A small site cannot tell what is common among its callers, and under cross-validation
-it let in about twice the promised share of strangers without this. From about 36 users up it changes next to nothing."""
+"""Added to the fitted weights. A small site cannot tell what is common among its callers: without this it let in
+about twice the promised share of strangers under cross-validation. From about 36 users up it changes little."""
 
 
 @dataclass(frozen=True)

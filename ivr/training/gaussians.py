@@ -49,7 +49,7 @@ def _split(mixture: Mixtures, count: int) -> Mixtures:
     """Makes two of each of the `count` heaviest components."""
     weights, means, variances = mixture.weights[0].copy(), mixture.means[0].copy(), mixture.variances[0]
     heaviest = np.argsort(-weights)[:count]
-    signs = np.random.default_rng(len(weights)).choice(np.float32([-1, 1]), means[heaviest].shape)
+    signs = np.random.default_rng(len(weights)).choice(np.array([-1, 1], np.float32), means[heaviest].shape)
     offsets = _SPLIT * signs * np.sqrt(variances[heaviest])
     weights[heaviest] /= 2
     means[heaviest] += offsets

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ivr.audio import RATE, Floats, Indices, Samples
 from ivr.audio.features import FINE_BANDS, FINE_SCALE, HOP, band_edges, cosine_basis, fine_bands, power_spectra
 from ivr.audio.lines import SimulatedLine, Surroundings
+from ivr.audio.noises import pick
 
 SPEEDS = (0.84, 0.92, 1.0, 1.08, 1.17)
 """Each makes a speaker into another one, with a larger or smaller throat."""
@@ -71,9 +72,7 @@ def babble(rng: np.random.Generator, speakers: Sequence[Sequence[Samples]]) -> S
     """Fifteen seconds of three to eight people talking at once."""
     murmur = np.zeros(15 * RATE, np.float32)
     for _ in range(rng.integers(3, 9)):
-        clips = [
-            clips[rng.integers(len(clips))] for clips in (speakers[i] for i in rng.integers(len(speakers), size=30))
-        ]
+        clips = [pick(rng, pick(rng, speakers)) for _ in range(30)]
         murmur += np.resize(np.concatenate([clip / (clip.std() + 1e-6) for clip in clips]), len(murmur))
     return murmur
 

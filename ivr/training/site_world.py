@@ -53,7 +53,8 @@ def adapt_world(
         reason = f"it takes {FEWEST_SPEAKERS} fully enrolled speakers to tell, and there are {len(splits)}"
         return Comparison(None, None, len(splits), 0, False, reason)
 
-    old, new = [], []
+    old: list[Trials] = []
+    new: list[Trials] = []
     for fold in range(_FOLDS):
         progress("Trying on held-out speakers", fold, _FOLDS)
         held_out = list(splits)[fold::_FOLDS][:_MOST_HELD_OUT]

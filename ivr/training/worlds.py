@@ -136,7 +136,7 @@ def fused_world(models: WordModels, heard: Sequence[Heard], progress: Progress =
         str(index): _supervectors(segments[name], len(models.states_of(name)), _WORD_COMPONENTS, _WORD_DIRECTIONS)
         for index, name in enumerate(tracked(models.names, "Line compensation", progress))
     }
-    return World(DEFAULT, models, nested(**parts) | _network_centres(heard, models.names, progress))
+    return World(DEFAULT, models, {**nested(**parts), **_network_centres(heard, models.names, progress)})
 
 
 def train_universal(clips: Sequence[Clip], progress: Progress = silent) -> World:
@@ -156,7 +156,7 @@ def train_universal(clips: Sequence[Clip], progress: Progress = silent) -> World
     progress("Line compensation", 0, 1)
     part = _supervectors(segments, 1, _UNIVERSAL_COMPONENTS, _UNIVERSAL_DIRECTIONS)
     progress("Line compensation", 1, 1)
-    return World(DEFAULT, None, nested(**{"0": part}) | _network_centres(heard, [""], progress))
+    return World(DEFAULT, None, {**nested(**{"0": part}), **_network_centres(heard, [""], progress)})
 
 
 def _word_segments(heard: Heard, models: WordModels) -> Iterator[tuple[str, _Segment]]:
