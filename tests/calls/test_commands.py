@@ -77,8 +77,8 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
         data.mkdir()
         (data / "voicelatch.toml").write_text(f'{WEB}[pbx]\nagi = "{free_address()}"\naudio = "{free_address()}"\n')
 
-        async def start(*arguments):
-            process = await asyncio.create_subprocess_exec(*map(str, arguments), stdout=pipe, stdin=pipe)
+        async def start(*arguments, **options):
+            process = await asyncio.create_subprocess_exec(*map(str, arguments), stdout=pipe, stdin=pipe, **options)
             stack.push_async_callback(process.communicate)
             stack.callback(lambda: process.returncode is None and process.kill())
             return process
@@ -89,7 +89,7 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
             printed = (await run.stdout.readuntil(b"Ctrl-C")).decode()
         extension, code = re.search(r"Dial (\d+) and key the enrolment code (\d+)", printed).groups()
         configure_baresip(folder, printed, control)
-        baresip = await start("stdbuf", "-oL", "baresip", "-f", folder)
+        baresip = await start("stdbuf", "-oL", "baresip", "-f", folder, stderr=asyncio.subprocess.DEVNULL)
         await asyncio.wait_for(baresip.stdout.readuntil(b"200 OK"), 20)
         _, remote = await asyncio.open_connection(*control)
         stack.callback(remote.close)
