@@ -50,11 +50,14 @@ def splice(rng, words):
 
 
 def copies(engine, rng):
+    others = [fingerprint(clip.samples) for own in speakers("phone", "test").values() for clip in own[:2]]
+    others = others[:EARLIER_ANSWERS]
     outcomes = defaultdict(list)
     for name in ("phone", "words", "door"):
         for speaker, half in halves(name).items():
             clips = speakers(name, "enrol")[speaker]
-            history, words = History([fingerprint(clip.samples) for clip in clips]), cut_words(engine, clips)
+            references, words = [fingerprint(clip.samples) for clip in clips], cut_words(engine, clips)
+            history, full = History(references), History(references + others)
             for clip in clips:
                 if name != "phone":
                     attacks = {f"`{name}`, a single word recorded again": again(rng, clip.samples)}
@@ -68,12 +71,15 @@ def copies(engine, rng):
                         "whole, 0.3% faster": soxr.resample(clip.samples, 1.003 * RATE, RATE),
                         "whole, 3% faster": soxr.resample(clip.samples, 1.03 * RATE, RATE),
                     }
-                for attack, samples in attacks.items():
-                    outcomes[attack, half].append(is_replay(fingerprint(samples), history))
+                prints = {attack: fingerprint(samples) for attack, samples in attacks.items()}
+                for attack, copy in prints.items():
+                    outcomes[attack, half].append(is_replay(copy, history))
+                if copy := prints.get("spliced, recorded again"):
+                    outcomes["spliced, recorded again, with a full history", half].append(is_replay(copy, full))
     print_rates("Copies called `replay`", outcomes)
 
 
-def fresh_answers():
+def fresh_answers(rng):
     outcomes = defaultdict(list)
     for name in ("phone", "words", "door", "callers"):
         for speaker, half in halves(name).items():
@@ -84,6 +90,12 @@ def fresh_answers():
                 earlier = (tests[index + 1 :] + tests[:index])[-EARLIER_ANSWERS:]
                 outcomes[f"`{name}`, against the references", half].append(is_replay(test, references))
                 outcomes[f"`{name}`, and other answers too", half].append(is_replay(test, references + earlier))
+            # Fresh words strung together: last takes as the answer, first takes as what was heard.
+            later = [clip.samples for clip in speakers(name, "test")[speaker][::-1]]
+            history = History(references + tests[: len(tests) // 2])
+            for count in (3, 9) * 5 if name != "phone" else ():
+                string = joined(rng, [later[at] for at in rng.choice(len(later) // 2, count, replace=False)])
+                outcomes[f"{count} words of the last three sets", half].append(is_replay(fingerprint(string), history))
     print_rates("Fresh answers called `replay`", outcomes)
 
 
@@ -126,6 +138,6 @@ def cost():
 if __name__ == "__main__":
     english, generator = Engine.load(), np.random.default_rng(0)
     copies(english, generator)
-    fresh_answers()
+    fresh_answers(generator)
     unheard_splices(english, generator)
     cost()

@@ -1,6 +1,6 @@
 """How many spoiled enrolment takes are caught, and how many good ones are asked for again.
 
-python benchmarks/takes.py          the rates
+python benchmarks/takes.py          the rates on the held-out half (--tuning: on the other)
 python benchmarks/takes.py --fit    new weights for ivr/scoring/takes.py, from the tuning half (needs scikit-learn)
 """
 
@@ -87,7 +87,7 @@ def id_words():
 
 def main():
     good, caught, kinds, slowest = defaultdict(list), defaultdict(list), defaultdict(list), []
-    for label, half, answers, judged, spoil in enrolments({"tuning", "held out"}):
+    for label, half, answers, judged, spoil in enrolments({"tuning" if "--tuning" in sys.argv else "held out"}):
         began = time.process_time()
         found = suspicions(answers)
         slowest.append(time.process_time() - began)

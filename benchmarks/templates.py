@@ -9,41 +9,46 @@ from collections import defaultdict
 import numpy as np
 from speech_sets import halves, pick, print_rates, speakers
 
-from ivr.scoring.engine import Engine
 from ivr.scoring.hearing import Hearing
-from ivr.scoring.voiceprint import Reference
-from ivr.scoring.world import WORLDS
+from ivr.scoring.templates import Recording, learn_templates
 
+COPIES = 5
+"""Simulated lines for each reference, as in an enrolment."""
 SETS = [("words", ("test", "test-mixed")), ("door", ("test",)), ("phone", ("test", "test-mixed"))]
 
 
-def word_check(engine, clips):
-    voiceprint = engine.enrol([Reference(clip.samples, clip.words) for clip in clips])
-    return engine.speaker(voiceprint, engine.site([])).pronunciation, sorted(voiceprint.words)
+def recording(rng, clip):
+    hearing = Hearing.of(clip.samples, clip.words)
+    copies = [hearing.bands, *(hearing.over_random_line(rng).bands for _ in range(COPIES))]
+    return Recording(clip.words, copies, hearing.quality.speech)
+
+
+def analysed(clip):
+    hearing = Hearing.of(clip.samples, clip.words)
+    return hearing.bands, hearing.quality.speech
 
 
 def main():
-    engine, rng = Engine.load(WORLDS / "universal"), np.random.default_rng(0)
     caught, refused, seconds = defaultdict(list), defaultdict(list), []
     for name, parts in SETS:
         for speaker, half in halves(name).items():
-            references = speakers(name, "enrol")[speaker]
-            check, words = word_check(engine, references)
+            rng = np.random.default_rng(list(speaker.encode()))
+            references = [recording(rng, clip) for clip in speakers(name, "enrol")[speaker]]
+            templates = learn_templates(references)
             for part in parts:
                 for clip in speakers(name, part)[speaker]:
-                    prompt, place = list(clip.words), rng.integers(len(clip.words))
-                    prompt[place] = pick(rng, [word for word in words if word != prompt[place]])
-                    right, wrong = (Hearing.of(clip.samples, tuple(each)) for each in (clip.words, prompt))
+                    answer, prompt, place = analysed(clip), list(clip.words), rng.integers(len(clip.words))
+                    prompt[place] = pick(rng, [word for word in templates.words if word != prompt[place]])
                     began = time.process_time()
-                    refused[f"`{name}`, {part}", half].append(check.missed(right).any())
+                    refused[f"`{name}`, {part}", half].append(not templates.heard(*answer, clip.words))
                     seconds.append(time.process_time() - began)
-                    caught[f"`{name}`, {part}", half].append(check.missed(wrong).any())
+                    caught[f"`{name}`, {part}", half].append(not templates.heard(*answer, prompt))
             if name == "words":
-                check, known = word_check(engine, [clip for clip in references if clip.words[0] not in words[::4]])
+                fewer = learn_templates([each for each in references if each.words[0] not in templates.words[::4]])
                 for clip in speakers(name, "test")[speaker]:
-                    if clip.words[0] not in known:
-                        missed = check.missed(Hearing.of(clip.samples, (pick(rng, known),)))
-                        caught["`words`, a word outside the vocabulary", half].append(missed.any())
+                    if clip.words[0] not in fewer.words:
+                        heard = fewer.heard(*analysed(clip), [pick(rng, fewer.words)])
+                        caught["`words`, a word outside the vocabulary", half].append(not heard)
     print_rates("Wrong words caught", caught)
     print_rates("Right answers refused", refused)
     print(f"\nOne check: {1000 * np.median(seconds):.2f} ms")

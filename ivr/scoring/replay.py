@@ -5,6 +5,7 @@ A fingerprint keeps how far the phase of each strong harmonic turns in 96 ms. A 
 both ends of that stretch alike, so a copy keeps the turns, and a fresh utterance does not.
 """
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from ivr.scoring.compiled import kernel
 
 Bits: TypeAlias = NDArray[np.uint64]
 
-REPLAY_ABOVE = 11.0
+REPLAY_ABOVE = 12.0
 """The least `History.likeness` that is called a replay."""
 
 # Stored fingerprints depend on this group: a change to any of it needs a new format number.
@@ -41,8 +42,11 @@ _LEAST_TURN = 0.15
 _WORDS = 2 * _BINS // 64
 
 _FEW_BITS = 30  # Added to each frame's count, so that a chance agreement of a few bits counts for little.
-_FRAME_COST = 0.06  # The likeness of two frames, at most 1, must pass this to add to a stretch.
-_SPLICE_COST = 0.55
+_FRAME_COST = 0.045  # The likeness of two frames, at most 1, must pass this to add to a stretch.
+_SPLICE_COST = 0.22
+_TRIPLET_FRAMES = 45  # In a longer answer a splice costs more in proportion, or chance agreements would add up.
+_ENROLMENT_FRAMES = 600
+_CHANCE_A_DOUBLING = 0.15  # The more was heard beyond an enrolment, the closer a fresh answer comes to some of it.
 _SCALE = 10.0
 
 
@@ -76,10 +80,13 @@ class History:
         bits = np.concatenate([np.empty((0, 2, _WORDS), np.uint64), *(each.bits for each in fingerprints)])
         self._bits = np.ascontiguousarray(bits.transpose(1, 2, 0))
         self._weights = _weights(bits)
+        self._chance = 1 + _CHANCE_A_DOUBLING * math.log2(max(len(bits) / _ENROLMENT_FRAMES, 1))
 
     def likeness(self, answer: Fingerprint) -> float:
         """How well the answer is explained as a few stretches of earlier audio, each at its original speed."""
-        return _SCALE * float(_best_splice(answer.bits, _weights(answer.bits), self._bits, self._weights))
+        length = max(int(answer.bits.any(axis=(1, 2)).sum()) / _TRIPLET_FRAMES, 1)
+        cost = _SPLICE_COST * length * self._chance
+        return _SCALE / self._chance * _best_splice(answer.bits, _weights(answer.bits), self._bits, self._weights, cost)
 
 
 def fingerprint(samples: Samples) -> Fingerprint:
@@ -146,7 +153,7 @@ _popcount = intrinsic(_popcount_intrinsic)
 
 
 @kernel
-def _best_splice(answer: Bits, answer_weights: Floats, heard: Bits, heard_weights: Floats) -> float:
+def _best_splice(answer: Bits, answer_weights: Floats, heard: Bits, heard_weights: Floats, splice_cost: float) -> float:
     """Local alignment without warping: a stretch goes on frame by frame, or ends, and each further one has a cost."""
     count = len(heard_weights)
     agreement = np.empty(count, np.int64)
@@ -162,7 +169,7 @@ def _best_splice(answer: Bits, answer_weights: Floats, heard: Bits, heard_weight
                 for place in range(count):
                     both = clear & heard_clear[place]
                     agreement[place] += _popcount(both) - 2 * _popcount(both & (positive ^ heard_positive[place]))
-        afresh = max(best - np.float32(_SPLICE_COST), np.float32(0))
+        afresh = max(best - np.float32(splice_cost), np.float32(0))
         stretches, weight = totals[len(answer) - 1 - frame :], answer_weights[frame]
         for place in range(count):
             likeness = np.float32(agreement[place]) * weight * heard_weights[place]

@@ -17,7 +17,8 @@ MAX_HOURS = 50
 _REQUIRED = ("path", "speaker", "text")
 _OPTIONAL = ("start", "end", "gender", "session")
 _GENDERS = {"male": "m", "female": "f"}
-_BETWEEN_WORDS = re.compile(r'[\s,;.!?"\u201c-\u201e\u2010-\u2015-]+')
+_BETWEEN_WORDS = re.compile(r'[\s,;:.!?()"\u200b\u201c-\u201e\u2010-\u2015-]+')
+_NEVER_SPOKEN = re.compile(r"[\x00-\x08\x0e-\x1f<>*]")  # Left in, these would silently make a word an unknown one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ def read_manifest(path: Path, *, require_speaker: bool = False) -> list[Clip]:
     for row in rows:
         if not row["path"] or "\0" in row["path"]:
             raise row.error("the path is empty or not a file name")
+        if stray := _NEVER_SPOKEN.search(row["text"]):
+            raise row.error(f"the text has {stray[0]!r} in it; write only the words that are spoken")
         if require_speaker and not row["speaker"]:
             raise row.error("the speaker is empty")
 
