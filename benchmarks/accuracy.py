@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -48,6 +49,7 @@ SETS = {
 }
 FOLDS = 4
 TOP_UP_TRIPLETS = 4
+SITE_REFERENCES = 18
 
 
 def fold_of(speaker):
@@ -251,11 +253,14 @@ def top_up():
 
 
 def site_world():
-    """`world adapt` on the words speakers' enrolments, starting with no world for their language."""
-    _, enrolled = enrolment("words", BUILT / "words")
-    references = {speaker: user.references for speaker, user in enrolled.items()}
+    """`world adapt` with the phone callers' enrolments and tests as a site's references."""
+    references = defaultdict(list)
+    for part in ("enrol", "test"):
+        for clip in read_manifest(folder() / "bench" / "phone" / f"{part}.csv"):
+            references[clip.speaker].append(Reference(clip.samples, clip.words))
+    kept = {speaker: own[:SITE_REFERENCES] for speaker, own in references.items()}
     with tempfile.TemporaryDirectory() as scratch:
-        print(f"\n{adapt_world(Engine.load(WORLDS / 'universal'), references, Path(scratch))}")
+        print(f"\n{adapt_world(Engine.load(WORLDS / 'universal'), kept, Path(scratch))}")
 
 
 if __name__ == "__main__":

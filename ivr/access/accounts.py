@@ -141,7 +141,9 @@ class Accounts:
         live = (SignIn.digest == self._digest(secret)) & (SignIn.expires_at > clock.now())
         with self._database.reading() as session:
             account = session.scalar(select(Account).join(SignIn).where(live))
-        return account and Operator(account.name, Role(account.role), _actor(account), self._digest("csrf", secret))
+        if account is None:
+            return None
+        return Operator(account.name, Role(account.role), _actor(account), self._digest("csrf", secret))
 
     def add_token(self, name: str, role: Role, *, actor: str) -> str:
         """The token itself, which cannot be had again."""
@@ -163,7 +165,7 @@ class Accounts:
         if token and (token.used_at is None or clock.now() - token.used_at > _NOTE_USE_EVERY):
             with self._database.writing() as session:
                 session.execute(update(Token).filter_by(name=token.name).values(used_at=clock.now()))
-        return token and Operator(token.name, Role(token.role), _actor(token))
+        return Operator(token.name, Role(token.role), _actor(token)) if token else None
 
     def _invitation(self, expiry: str) -> str:
         return f"{expiry}-{self._digest('invitation', expiry)}"

@@ -62,7 +62,7 @@ class CallBacks:
             row = session.get(CallBack, call_back) if is_id(call_back) else None
             if row and row.attempt_id is not None:
                 return Progress(call=entry(session.get_one(Attempt, row.attempt_id)))
-            return row and Progress(problem=_problem(row))
+            return Progress(problem=_problem(row)) if row else None
 
 
 def _problem(row: CallBack) -> str | None:

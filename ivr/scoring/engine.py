@@ -37,6 +37,7 @@ class Site:
     """What the scoring system learnt from a site's speakers together."""
 
     stamp: str
+    speakers: int
     knowledge: Any
 
 
@@ -138,7 +139,7 @@ class Engine:
     def site(self, voiceprints: Sequence[Voiceprint]) -> Site:
         sample = voiceprints[:SITE_SAMPLE]
         self._require_own(*(voiceprint.stamp for voiceprint in sample))
-        return Site(self.stamp, self.system.site([voiceprint.voice for voiceprint in sample]))
+        return Site(self.stamp, len(sample), self.system.site([voiceprint.voice for voiceprint in sample]))
 
     def speaker(self, voiceprint: Voiceprint, site: Site) -> Speaker:
         self._require_own(voiceprint.stamp, site.stamp)

@@ -21,8 +21,9 @@ _SLACK, _EARLY_CAUTION = 2.2, 4.0
 _FEWEST_WORDS = 2
 _MOST_WORDS, _MOST_ANSWERS = 18, 10
 _MOST_UNUSABLE = 5
-_LESSON_MARGIN = 0.5
-"""How far past the default level's threshold a call must be for its answers to become references."""
+_LESSON_MARGIN, _LESSON_MARGIN_ALONE = 0.5, 2.5
+"""How far past the default level's threshold a call must be for its answers to become references. The second is
+shared among the site's users: a small site is the worse at refusing a like voice, and must not learn it."""
 
 
 def threshold(false_acceptance: float, words: int = _MOST_WORDS) -> float:
@@ -80,6 +81,7 @@ class Verification:
     ) -> None:
         self._speaker = engine.speaker(voiceprint, site) if isinstance(voiceprint, Voiceprint) else voiceprint
         self._rule = rule
+        self._lesson_margin = max(_LESSON_MARGIN, _LESSON_MARGIN_ALONE / max(site.speakers, 1))
         self._history = heard_before if isinstance(heard_before, History) else History(heard_before)
         self._judged: list[tuple[Answer, Judgement]] = []
         self._evidence: list[Floats] = []
@@ -97,7 +99,7 @@ class Verification:
     def lessons(self) -> list[Answer]:
         """The answers that may become references: none unless the call was accepted with room to spare."""
         strictest = min(self._rule.false_acceptance, DEFAULT_FALSE_ACCEPTANCE)
-        if self.decision is not Decision.ACCEPT or self.score < threshold(strictest, self._words) + _LESSON_MARGIN:
+        if self.decision is not Decision.ACCEPT or self.score < threshold(strictest, self._words) + self._lesson_margin:
             return []
         return [answer for answer, judged in self._judged if judged.verdict.about_voice and (judged.score or 0) > 0]
 

@@ -65,7 +65,7 @@ def adapt_world(
     progress("Trying on held-out speakers", _FOLDS, _FOLDS)
 
     before, after = Trials.joined(old), Trials.joined(new)
-    objection = _objection(before, after)
+    objection = objection_to(before, after)
     if not objection:
         train_world([clip for own in clips.values() for clip in own], None, progress).save(out)
     rates = (100 * trials.curve().equal_error_rate() for trials in (before, after))
@@ -87,7 +87,7 @@ def _enrolment_and_tests(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]
     return enrolment, tests
 
 
-def _objection(before: Trials, after: Trials) -> str | None:
+def objection_to(before: Trials, after: Trials) -> str | None:
     if after.curve().equal_error_rate() >= before.curve().equal_error_rate():
         return "it made no fewer errors"
     gains = before.resampled(Curve.equal_error_rate) - after.resampled(Curve.equal_error_rate)

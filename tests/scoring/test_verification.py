@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -42,9 +43,9 @@ def voiceprint(engine, references):
 
 
 @pytest.fixture
-def call(engine, references, voiceprint):
-    history = [fingerprint(reference.samples) for reference in references]
-    return Verification(engine, voiceprint, engine.site([voiceprint]), Calibrated(), history)
+def call(engine, voiceprint):
+    """With no history: a synthesiser's takes are so alike that they are near to being replays."""
+    return Verification(engine, voiceprint, engine.site([voiceprint]), Calibrated(), [])
 
 
 def answer(engine, call, samples, prompt="four one nine"):
@@ -57,9 +58,17 @@ def whole_call(engine, call, voice):
     return call
 
 
-def test_the_owner_is_accepted_early_and_can_be_learnt_from(engine, call):
+@pytest.mark.parametrize(("users", "margin", "learnt"), [(12, 0.3, False), (12, 1, True), (1, 1, False), (1, 3, True)])
+def test_only_a_confident_acceptance_is_learnt_from(engine, voiceprint, monkeypatch, users, margin, learnt):
+    monkeypatch.setattr(Calibration, "likelihood_ratio", lambda *_: threshold(0.001, 3) + margin)
+    call = Verification(engine, voiceprint, replace(engine.site([]), speakers=users), Calibrated(), [])
     assert whole_call(engine, call, OWNER).decision is Decision.ACCEPT
-    assert len(call.lessons) == call.answers <= 2
+    assert len(call.lessons) == learnt
+
+
+def test_the_owner_is_accepted_early(engine, call):
+    assert whole_call(engine, call, OWNER).decision is Decision.ACCEPT
+    assert call.answers <= 2
 
 
 def test_a_stranger_is_rejected_for_good_and_teaches_nothing(engine, call):
@@ -75,20 +84,19 @@ def test_wrong_words_in_the_right_voice_are_scored_but_never_count(engine, call)
     assert (call.score, call.decision) == (0, Decision.UNDECIDED)
 
 
-def test_the_enrolments_own_audio_is_a_replay_even_when_clipped(engine, call):
+def test_the_enrolments_own_audio_is_a_replay_even_when_clipped(engine, references, voiceprint):
+    history = [fingerprint(reference.samples) for reference in references]
+    call = Verification(engine, voiceprint, engine.site([]), Calibrated(), history)
     assert answer(engine, call, (spoken("four one nine", take=0) * 12).clip(-1, 1)).verdict is Verdict.REPLAY
 
 
-def test_bad_audio_is_named_and_still_scored(engine, call):
+@pytest.mark.parametrize(("flaw", "gain", "noise"), [(Flaw.CLIPPED, 25, 0), (Flaw.NOISY, 1, 1.3)])
+def test_bad_audio_is_named_and_still_scored(engine, call, flaw, gain, noise):
     clean = spoken("four one nine")
-    noise = np.random.default_rng(0).standard_normal(len(clean), np.float32)
-    for flaw, samples in {
-        Flaw.CLIPPED: (clean * 25).clip(-1, 1),
-        Flaw.NOISY: clean + 1.3 * clean.std() * noise,
-    }.items():
-        judgement = answer(engine, call, samples)
-        assert (judgement.verdict, judgement.flaw) == (Verdict.BAD_AUDIO, flaw)
-        assert np.isfinite(judgement.score)
+    hiss = noise * clean.std() * np.random.default_rng(0).standard_normal(len(clean), np.float32)
+    judgement = answer(engine, call, (gain * clean + hiss).clip(-1, 1))
+    assert (judgement.verdict, judgement.flaw) == (Verdict.BAD_AUDIO, flaw)
+    assert np.isfinite(judgement.score)
 
 
 @pytest.mark.parametrize("length", [0, 1, 79, 80, 300, 900, 2 * RATE])

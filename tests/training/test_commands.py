@@ -19,7 +19,7 @@ from ivr.scoring.voiceprint import Reference
 from ivr.scoring.world import WORLDS, World
 from ivr.training.manifest import Clip, read_manifest, write_manifest
 from ivr.training.rates import Trials
-from ivr.training.site_world import adapt_world
+from ivr.training.site_world import adapt_world, objection_to
 from tests.scoring.espeak import say
 
 WORDS = ["red", "yellow", "seventeen"]
@@ -170,6 +170,22 @@ def test_a_small_site_keeps_its_world(tmp_path):
     comparison = adapt_world(Engine.load(), references_of(clips(range(3))), tmp_path / "world")
     assert not comparison.better and "there are 6" in comparison.reason
     assert not (tmp_path / "world").exists()
+
+
+@pytest.mark.parametrize(
+    ("spread", "rise", "objection"),
+    [(1, 0, None), (3, 0, "no fewer errors"), (2.6, 0, "chance"), (1, 6, "high scores")],
+)
+def test_a_new_world_must_be_clearly_better_and_no_more_lenient(spread, rise, objection):
+    names = np.array(list("abcdefghijkl"))
+    speakers, claimed = np.repeat(names, 120), np.tile(names, 120)
+    truth, noise = np.where(speakers == claimed, 2, -4), np.random.default_rng(0).standard_normal((2, len(speakers)))
+    before, after = (
+        Trials(scores, speakers, claimed, np.arange(len(speakers)))
+        for scores in (truth + 3 * noise[0], truth + spread * noise[int(spread != 3)] + rise)
+    )
+    found = objection_to(before, after)
+    assert found is None if objection is None else objection in found
 
 
 def test_the_shipped_models_stay_small():
