@@ -15,7 +15,9 @@ from ivr.scoring.voiceprint import Voiceprint
 
 DEFAULT_FALSE_ACCEPTANCE = 0.001
 CLEAR = 3.0
-"""An answer that is e to this power times likelier from one side is a `match` or a `mismatch`."""
+"""Evidence that is e to this power times likelier from one side is clear. So far below zero is a `mismatch`."""
+_MATCH, _FREE_SPEECH_MATCH = 4.0, 7.0
+"""Above all that music, noise and our own prompts were seen to score. Free speech has no word check to stop them."""
 _HOPELESS = -6.0
 _SLACK, _EARLY_CAUTION = 2.2, 4.0
 _FEWEST_WORDS = 2
@@ -138,8 +140,7 @@ class Verification:
             return Judgement(Verdict.WRONG_WORDS, score, Flaw.WRONG_WORDS, word_scores), rest if against else None
         if flaw:
             return Judgement(Verdict.BAD_AUDIO, score, flaw), None
-        # Free speech has no word check to turn away sounds that are nobody's voice, so it must be surer.
-        sure = CLEAR if answer.words else 2 * CLEAR
+        sure = _MATCH if answer.words else _FREE_SPEECH_MATCH
         verdict = Verdict.MATCH if score >= sure else Verdict.MISMATCH if score <= -CLEAR else Verdict.UNSURE
         return Judgement(verdict, score, None, word_scores), evidence
 

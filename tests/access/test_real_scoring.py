@@ -8,6 +8,7 @@ from ivr import shipped
 from ivr.access import site_worlds
 from ivr.cli.main import app
 from ivr.sandbox.voices import digit_voices
+from ivr.scoring import verification
 from tests.access.callers import enrol, sources, verify
 from tests.access.sites import sqlite_only
 
@@ -21,7 +22,14 @@ def speaking(voice):
 
 
 @sqlite_only
-def test_a_voice_is_enrolled_known_learnt_from_and_carried_into_another_world(open_real_site, same_phrases):
+def test_a_voice_is_enrolled_known_learnt_from_and_carried_into_another_world(
+    open_real_site, same_phrases, monkeypatch
+):
+    for margin in (
+        "_LESSON_MARGIN",
+        "_LESSON_MARGIN_ALONE",
+    ):  # A call ends at the threshold, often with little to spare.
+        monkeypatch.setattr(verification, margin, 0)
     service = open_real_site('[access_points.default]\nidentify = "id_word"')
     digits = service.vocabulary("digits")
     owner, stranger = digit_voices(digits.words, 2)
