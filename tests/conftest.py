@@ -1,4 +1,5 @@
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,11 @@ def postgres():
     """A private PostgreSQL server: `postgres.new_database()` gives the URL of an empty database."""
     with running_postgres() as server:
         yield server
+
+
+@pytest.fixture
+def same_phrases(monkeypatch):
+    """For tests with real scores, which would otherwise differ from run to run."""
+    seeded = random.Random(0)
+    monkeypatch.setattr("ivr.vocabulary._random", seeded)
+    monkeypatch.setattr("ivr.access.health._random", seeded)

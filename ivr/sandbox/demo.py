@@ -1,10 +1,11 @@
 """Four simulated calls through a real Asterisk, which show the product at work and check that it does work."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from ivr.sandbox.caller import Caller
-from ivr.sandbox.site import temporary_site
+from ivr.sandbox.site import enrol_without_a_call, temporary_site
 from ivr.sandbox.voices import Voice, digit_voices
 from ivr.vocabulary import load_vocabularies
 
@@ -31,12 +32,16 @@ class DemoCall:
 
 
 async def demonstrate(narrate: Callable[[str], None]) -> list[DemoCall]:
-    owner, stranger = digit_voices(load_vocabularies()["digits"].words, 2)
+    owner, stranger, *colleagues = digit_voices(load_vocabularies()["digits"].words, 6)
     async with temporary_site(_SETTINGS) as site:
+        for colleague in colleagues:  # A site knows its users better for having several.
+            theirs = site.service.people.add(colleague.name.title(), actor="demo").number
+            await asyncio.to_thread(enrol_without_a_call, site.service, theirs, colleague, id_word=False)
         number = site.service.people.add(owner.name.title(), actor="demo").number
         code = site.service.people.issue_code(number, actor="demo").digits
         narrate(
-            f"Asterisk {site.pbx.asterisk.installation.version} is up. The callers are simulated, over SIP and RTP."
+            f"Asterisk {site.pbx.asterisk.installation.version} is up, with {len(colleagues)} users enrolled. "
+            "The callers are simulated, over SIP and RTP."
         )
 
         async def call(kind: str, story: str, voice: Voice, **keys: str) -> DemoCall:

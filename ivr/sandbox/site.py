@@ -110,7 +110,9 @@ async def temporary_site(
         yield Site(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load(data))), process)
 
 
-def enrol_without_a_call(service: Service, number: str, voice: Voice, vocabulary: str = "digits") -> None:
+def enrol_without_a_call(
+    service: Service, number: str, voice: Voice, vocabulary: str = "digits", *, id_word: bool = True
+) -> None:
     rng = np.random.default_rng(0)
 
     def recorded(takes: list[Samples]) -> Samples:
@@ -118,7 +120,8 @@ def enrol_without_a_call(service: Service, number: str, voice: Voice, vocabulary
 
     script = service.vocabularies[vocabulary].script()
     references = [Reference(recorded([voice.say(word) for word in phrase.words]), phrase.words) for phrase in script]
-    service.enrol(number, vocabulary, references, [recorded([voice.say_id_word()]) for _ in range(TAKES_A_WORD)])
+    takes = [recorded([voice.say_id_word()]) for _ in range(TAKES_A_WORD if id_word else 0)]
+    service.enrol(number, vocabulary, references, takes)
 
 
 def _addresses(keys: Secrets) -> str:

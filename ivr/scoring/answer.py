@@ -13,7 +13,7 @@ from ivr.scoring.verdicts import Flaw
 from ivr.scoring.words import WordModels
 
 _LEAST_SNR = 6.0
-_MOST_CLIPPED = 0.15
+_MOST_CLIPPED, _MOST_CLIPPED_FOR_WORDS = 0.15, 0.35
 _FEWEST_FRAMES, _FEWEST_FRAMES_A_WORD = 10, 5
 
 
@@ -60,6 +60,11 @@ class Answer:
         if too_few or (self.models and not self.hearing.alignment):
             return Flaw.TOO_SHORT
         return Flaw.CLIPPED if self.quality.clipped > _MOST_CLIPPED else None
+
+    @property
+    def too_poor_for_words(self) -> bool:
+        """Whether the flaw is such that right words could not be told from wrong ones."""
+        return self.flaw not in (None, Flaw.CLIPPED) or self.quality.clipped > _MOST_CLIPPED_FOR_WORDS
 
     @property
     def word_fits(self) -> Floats | None:

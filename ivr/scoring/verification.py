@@ -131,7 +131,7 @@ class Verification:
 
         if self._is_replay(answer):
             return Judgement(Verdict.REPLAY, score), None
-        if flaw in (Flaw.NOISY, Flaw.TOO_SHORT):
+        if flaw and answer.too_poor_for_words:
             return Judgement(Verdict.BAD_AUDIO, score, flaw), None
         if (missed := self._speaker.pronunciation.missed(answer.hearing)).any():
             # A stranger's right words can sound wrong too. The others count against the caller, but never for them.

@@ -1,6 +1,5 @@
 """Fixtures for sites, on SQLite and on PostgreSQL."""
 
-import random
 import shutil
 from datetime import UTC, datetime, timedelta
 
@@ -73,14 +72,6 @@ def open_site(monkeypatch, open_real_site):
 @pytest.fixture
 def service(open_site):
     return open_site()
-
-
-@pytest.fixture
-def same_phrases(monkeypatch):
-    """For tests with real scores, which would otherwise differ from run to run."""
-    seeded = random.Random(0)
-    monkeypatch.setattr("ivr.vocabulary._random", seeded)
-    monkeypatch.setattr("ivr.access.health._random", seeded)
 
 
 class Clock:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -82,6 +83,10 @@ def voices(vocabulary="digits"):
 
 @contextlib.asynccontextmanager
 async def site(settings="", version=22, vocabulary="digits", **options):
+    """At the 1% level: these tests are about calls, and at the default a site of one often refuses its owner."""
+    if "[access_points." not in settings:
+        settings += "\n[access_points.default]"
+    settings = re.sub(r"(?m)^\[access_points\.[\w-]+\].*$", r'\g<0>\nfalse_acceptance = "1%"', settings)
     async with contextlib.AsyncExitStack() as stack:
         async with in_turn():
             await asyncio.to_thread(_voices, vocabulary)

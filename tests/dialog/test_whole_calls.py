@@ -27,7 +27,7 @@ PIN = "480017"
 
 
 @pytest.fixture
-def service(tmp_path):
+def service(tmp_path, same_phrases):
     (tmp_path / "voicelatch.toml").write_text(SETTINGS)
     with Service.open(tmp_path, create=True) as opened:
         yield opened

@@ -1,1 +1,1 @@
-from tests.access.sites import empty_site, open_real_site, open_site, same_phrases, service, time  # noqa: F401
+from tests.access.sites import empty_site, open_real_site, open_site, service, time  # noqa: F401

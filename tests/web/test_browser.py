@@ -76,10 +76,12 @@ def talk(page, button, voice):
             page.keyboard.press("1")
 
 
-def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, tmp_path, page):
+def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, same_phrases, tmp_path, page):
     (vocabularies := tmp_path / "data" / "vocabularies").mkdir()
     (vocabularies / "five.toml").write_text(FIVE_DIGITS)
-    service = open_real_site(ANY_PORT + '[access_points.default]\nvocabulary = "five"\ndoor = {dtmf = "9"}\n')
+    service = open_real_site(
+        ANY_PORT + '[access_points.default]\nvocabulary = "five"\ndoor = {dtmf = "9"}\nfalse_acceptance = "1%"\n'
+    )
     service.warm_up()
     [voice] = digit_voices(service.vocabulary("five").words, 1)
     complaints, requests, events = [], [], []

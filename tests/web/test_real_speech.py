@@ -21,7 +21,7 @@ def said(voice, words):
     return spoken([voice.say(word) for word in words], np.random.default_rng(0), margin=0.2)
 
 
-def test_the_python_api_enrols_and_verifies(tmp_path):
+def test_the_python_api_enrols_and_verifies(tmp_path, same_phrases):
     owner, stranger = digit_voices(DIGITS.words, 2)
 
     def microphone(voice):
@@ -37,7 +37,7 @@ def test_the_python_api_enrols_and_verifies(tmp_path):
 
 
 @sqlite_only
-def test_the_trade_off_is_quoted_only_with_enough_calls(open_real_site, monkeypatch):
+def test_the_trade_off_is_quoted_only_with_enough_calls(open_real_site, same_phrases, monkeypatch):
     console = Console(open_real_site())
     service, admin = console.service, console.browser()
     for voice in digit_voices(DIGITS.words, 2):
