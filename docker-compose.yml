@@ -21,7 +21,7 @@ services:
   voicelatch:
     build:
       context: .
-      dockerfile: docker/voicelatch.Dockerfile
+      dockerfile: docs/deploy/voicelatch.Dockerfile
     restart: unless-stopped
     stop_grace_period: 130s # calls in progress finish first
     depends_on:
@@ -42,7 +42,7 @@ services:
   asterisk:
     build:
       context: .
-      dockerfile: docker/asterisk.Dockerfile
+      dockerfile: docs/deploy/asterisk.Dockerfile
     restart: unless-stopped
     environment:
       AMI_SECRET: ${AMI_SECRET:?put AMI_SECRET in .env}

@@ -1,6 +1,6 @@
 """Seeded faults in the middle of real calls: the service killed, Asterisk killed, the database gone, the disk full.
 
-    sudo unshare --mount python benchmarks/call_faults.py [--faults 200] [--lanes 2] [--seed 0]
+    sudo unshare --mount python -m benchmarks.call_faults [--faults 200] [--lanes 2] [--seed 0]
 
 It needs root, for a small file system in its own mount namespace and for a PostgreSQL of its own. Each fault strikes
 while an owner, an impostor and a newcomer are calling. One in eight is aimed at the moment the enrolment is stored.

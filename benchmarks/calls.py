@@ -1,10 +1,9 @@
 """Whole calls over real SIP and RTP, with the voices of callers.csv and the service in a process of its own.
 
-    python benchmarks/calls.py SPEECH_FOLDER [decisions|repair|load] [--asterisk 16] [--calls N]
+    python -m benchmarks.calls [decisions|repair] [--asterisk 16]
 
 decisions  Six voices enrol by telephone. Then 30 calls each by the owners, by impostors and by the owners as experts.
 repair     Each voice is enrolled with somebody else's "seven", and calls until that word is recorded anew.
-load       N verification calls at once.
 
 No caller uses a take twice against the same user. All times are measured at the caller.
 """
@@ -12,10 +11,11 @@ No caller uses a take twice against the same user. All times are measured at the
 import argparse
 import asyncio
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.populating import twin
+from benchmarks.speech_sets import folder
 from ivr.pbx.process import run_loop
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.packages import OLD_SUITE, find_asterisk, unpacked_asterisk
@@ -23,8 +23,6 @@ from ivr.sandbox.site import enrol_without_a_call, temporary_site
 from ivr.sandbox.voices import Voice, recorded_voices
 
 SETTINGS = """
-max_calls = 1000
-
 [enrolment]
 expert_after = 1000
 
@@ -34,11 +32,6 @@ expert_after = 1000
 identify = "id_word"
 """
 ROUNDS = 5
-
-
-def twin(voice):
-    """The same takes, none of them used."""
-    return Voice(voice.name, voice.takes, voice.id_word)
 
 
 def report(title, records):
@@ -64,7 +57,7 @@ async def staggered(calls, over=2.0):
     return await asyncio.gather(*(after(over * index / len(calls), call) for index, call in enumerate(calls)))
 
 
-async def decisions(site, voices, _):
+async def decisions(site, voices):
     people = site.service.people
     numbers = [people.add(voice.name).number for voice in voices]
     callers = [
@@ -102,7 +95,7 @@ async def decisions(site, voices, _):
     print("most takes of a word used, of 16:", max(max(voice.used.values()) for voice in voices))
 
 
-async def repair(site, voices, _):
+async def repair(site, voices):
     async def calls_until_repaired(voice, other):
         number = site.service.people.add(voice.name).number
         spoiled = Voice(voice.name, voice.takes | {"seven": other.takes["seven"]}, voice.id_word)
@@ -121,32 +114,18 @@ async def repair(site, voices, _):
         print(f"{voice.name}: {story}")
 
 
-async def load(site, voices, calls):
-    callers = []
-    for index in range(calls):
-        voice, number = twin(voices[index % len(voices)]), site.service.people.add(f"User {index}").number
-        enrol_without_a_call(site.service, number, voice)
-        callers.append(Caller(site.ear, voice, {"number": number}))
-    report(f"{calls} calls at once", await staggered([site.call("verify", caller) for caller in callers], over=5))
-    status = await asyncio.to_thread(Path(f"/proc/{site.process.pid}/status").read_text)
-    print("    the service's peak memory:", status.split("VmHWM:")[1].split("\n")[0].strip())
-
-
 async def main():
-    parts = {part.__name__: part for part in (decisions, repair, load)}
+    parts = {part.__name__: part for part in (decisions, repair)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("speech", type=Path)
     parser.add_argument("part", choices=parts, nargs="?", default="decisions")
     parser.add_argument("--asterisk", type=int, choices=(16, 22), default=22)
-    parser.add_argument("--calls", type=int, default=100)
     arguments = parser.parse_args()
     installation = unpacked_asterisk(OLD_SUITE) if arguments.asterisk == 16 else find_asterisk()
-    voices = recorded_voices(arguments.speech / "callers.csv")
+    voices = recorded_voices(folder() / "callers.csv")
     async with temporary_site(SETTINGS, installation, own_process=True) as site:
         print(f"Asterisk {installation.version}", flush=True)
-        await parts[arguments.part](site, voices, arguments.calls)
-        site.process.errors.seek(0)
-        print("".join(line.decode() for line in site.process.errors if b" INFO " not in line), end="")
+        await parts[arguments.part](site, voices)
+        print(site.process.complaints(), end="")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 The log is made up: a year of calls, most of them accepted, at three access points. Nobody's voice is stored, as no
 page reads one. The searches include the worst kinds: those that match nearly everything, and those that match nothing.
 
-    python benchmarks/console.py [--users 10000] [--log-rows 1000000] [--days 360] [--keep DIR] [--database URL]
+    python -m benchmarks.console [--users 10000] [--log-rows 1000000] [--days 360] [--keep DIR] [--database URL]
 """
 
 import argparse

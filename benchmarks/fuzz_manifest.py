@@ -1,6 +1,6 @@
 """Feed mutated manifests and audio files to `read_manifest`: anything but sound clips or an InputError is a failure.
 
-python benchmarks/fuzz_manifest.py [SECONDS] [SEED]
+python -m benchmarks.fuzz_manifest [SECONDS] [SEED]
 """
 
 import io

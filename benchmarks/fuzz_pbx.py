@@ -1,6 +1,6 @@
 """Fuzzes the AGI and AudioSocket parsers with mutations of real traffic, for so many seconds of CPU time.
 
-    python benchmarks/fuzz_pbx.py agi|audiosocket [--seconds 600] [--seed 0]
+    python -m benchmarks.fuzz_pbx agi|audiosocket [--seconds 600] [--seed 0]
 
 Any exception but the parser's own refusal is a failure, as is a result that depends on how the stream was cut.
 """

@@ -1,12 +1,12 @@
 """How well an enrolment alone predicts whose own answers will fail: Spearman's rank correlation, over speakers.
 
-python benchmarks/goats.py
+python -m benchmarks.goats
 """
 
 import numpy as np
 from scipy.stats import spearmanr
-from speech_sets import speakers
 
+from benchmarks.speech_sets import speakers
 from ivr.scoring.engine import Engine
 from ivr.scoring.goats import LIKELY_GOAT, goat_risk
 from ivr.scoring.verification import CLEAR

@@ -1,14 +1,14 @@
 """How well spoken ID words are told apart, and how quickly among 10,000 users.
 
-python benchmarks/id_words.py
+python -m benchmarks.id_words
 """
 
 import time
 from collections import defaultdict
 
 import numpy as np
-from speech_sets import folder, real_line, speakers
 
+from benchmarks.speech_sets import folder, real_line, speakers
 from ivr.scoring.engine import Engine
 from ivr.scoring.idword import Directory, IdWord, id_word
 from ivr.scoring.world import WORLDS

@@ -3,7 +3,7 @@
 Every user has an ID word, copied from a few real ones. Only 60 have a voice, as a call reads no more than one and the
 site's sample; a backup of a real site is larger by about 1 MB a user.
 
-    python benchmarks/large_site.py [--users 10000] [--log-rows 1000000] [--database URL]
+    python -m benchmarks.large_site [--users 10000] [--log-rows 1000000] [--database URL]
 """
 
 import argparse
@@ -17,9 +17,9 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
-from speech_sets import joined
 from sqlalchemy import insert, select
 
+from benchmarks.speech_sets import joined
 from ivr import clock
 from ivr.access import housekeeping
 from ivr.access.erasure import id_words_changed

@@ -1,6 +1,6 @@
 """How well answers are ended: real triplets played into a line, on clean, noisy and echoing connections.
 
-    python benchmarks/listening.py SPEECH_FOLDER [--every N]
+    python -m benchmarks.listening [--every N]
 
 No PBX takes part and the clock is simulated, so the delays are the end-pointer's alone. The end of a triplet's speech
 is taken from the whole clean clip, by the scoring's own detector. An answer is cut off if it is ended before that.
@@ -10,11 +10,11 @@ import argparse
 import asyncio
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy.signal import fftconvolve
 
+from benchmarks.speech_sets import folder
 from ivr.audio import RATE
 from ivr.audio.endpoint import FRAME
 from ivr.audio.features import HOP
@@ -49,15 +49,14 @@ def usable(answer):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("speech", type=Path)
     parser.add_argument("--every", type=int, default=1, help="use only every Nth triplet")
     arguments = parser.parse_args()
     engine, book, rng = Engine.load(), PromptBook.load(), np.random.default_rng(0)
-    rooms = [read_audio(path) for path in sorted((arguments.speech / "rooms").glob("*hfrp*"))]
-    hum = read_audio(arguments.speech / "noise" / "pink_noise.flac")
+    rooms = [read_audio(path) for path in sorted((folder() / "rooms").glob("*hfrp*"))]
+    hum = read_audio(folder() / "noise" / "pink_noise.flac")
     rows = {}
     began, heard_seconds = time.process_time(), 0.0
-    for clip in read_manifest(arguments.speech / "bench/phone/test.csv")[:: arguments.every]:
+    for clip in read_manifest(folder() / "bench/phone/test.csv")[:: arguments.every]:
         whole = engine.hear(clip.samples, clip.words)
         if not whole.quality.speech.any():
             continue

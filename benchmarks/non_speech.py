@@ -1,14 +1,14 @@
 """Silence, hum, tones, noise, music and the product's own prompts, against every enrolled speaker: none may match.
 
-python benchmarks/non_speech.py
+python -m benchmarks.non_speech
 """
 
 from collections import Counter, defaultdict
 
 import numpy as np
-from sounds import sentences, sounds, spoken_prompt
-from speech_sets import pick, real_line, recordings, speakers
 
+from benchmarks.sounds import sentences, sounds, spoken_prompt
+from benchmarks.speech_sets import pick, real_line, recordings, speakers
 from ivr.audio import RATE
 from ivr.audio.noises import excerpt
 from ivr.scoring.engine import Engine

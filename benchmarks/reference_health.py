@@ -3,7 +3,7 @@
 Real voices answer real conversations, with no PBX. The corpus has too few takes never to reuse one, so the
 fingerprints of earlier answers are forgotten between calls.
 
-    VOICELATCH_SPEECH=... python benchmarks/reference_health.py [--rounds 2]
+    python -m benchmarks.reference_health [--rounds 2]
 """
 
 import argparse
@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from speech_sets import folder, joined
 
+from benchmarks.speech_sets import folder, joined
 from ivr.access.service import Service
 from ivr.access.steps import Ask, Topic
 from ivr.sandbox.voices import recorded_voices

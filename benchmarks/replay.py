@@ -1,6 +1,6 @@
 """How many copies of earlier audio are called `replay`, how many fresh answers are, and what the check costs.
 
-python benchmarks/replay.py
+python -m benchmarks.replay
 """
 
 import io
@@ -10,8 +10,8 @@ from collections import defaultdict
 import numpy as np
 import soundfile
 import soxr
-from speech_sets import halves, joined, pick, print_rates, real_line, speakers, word_ranges
 
+from benchmarks.speech_sets import halves, joined, pick, print_rates, real_line, speakers, word_ranges
 from ivr.audio import RATE
 from ivr.audio.files import decode_audio
 from ivr.scoring.engine import Engine

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from speech_sets import pick, recordings
 
+from benchmarks.speech_sets import pick, recordings
 from ivr.audio import RATE
 from ivr.audio.noises import excerpt, from_decibels
 from ivr.scoring.verdicts import Flaw

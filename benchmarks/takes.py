@@ -1,7 +1,7 @@
 """How many spoiled enrolment takes are caught, and how many good ones are asked for again.
 
-python benchmarks/takes.py          the rates on the held-out half (--tuning: on the other)
-python benchmarks/takes.py --fit    new weights for ivr/scoring/takes.py, from the tuning half (needs scikit-learn)
+python -m benchmarks.takes          the rates on the held-out half (--tuning: on the other)
+python -m benchmarks.takes --fit    new weights for ivr/scoring/takes.py, from the tuning half (needs scikit-learn)
 """
 
 import sys
@@ -9,9 +9,9 @@ import time
 from collections import Counter, defaultdict
 
 import numpy as np
-from speech_sets import halves, pick, print_rates, speakers, word_ranges
-from spoiling import SPOILERS, Take, other_speaker
 
+from benchmarks.speech_sets import halves, pick, print_rates, speakers, word_ranges
+from benchmarks.spoiling import SPOILERS, Take, other_speaker
 from ivr.scoring.engine import Engine
 from ivr.scoring.take_signs import Signs
 from ivr.scoring.takes import REASONS, SPOILED_ABOVE, TAKES_TO_OUTVOTE, deviations, review_takes, suspicions

@@ -1,14 +1,14 @@
 """The word check with no world: how many wrong words the caller's own references catch, and right ones they refuse.
 
-python benchmarks/templates.py
+python -m benchmarks.templates
 """
 
 import time
 from collections import defaultdict
 
 import numpy as np
-from speech_sets import halves, pick, print_rates, speakers
 
+from benchmarks.speech_sets import halves, pick, print_rates, speakers
 from ivr.scoring.hearing import Hearing
 from ivr.scoring.templates import Recording, learn_templates
 

@@ -24,6 +24,10 @@ class Address(NamedTuple):
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    def of_node(self, index: int) -> "Address":
+        """A machine's nodes take ports in a row. Port 0 stays "any that is free"."""
+        return Address(self.host, self.port and self.port + index)
+
 
 def _address(value: Any) -> Address:
     form = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})", str(value).strip(), re.ASCII)
@@ -78,6 +82,7 @@ class Pbx(Section):
     advertise: HostPort | None = None
     """Where the PBX reaches this node's audio port, if not at the address that it listens on."""
     max_calls: int = Field(default=120, ge=1)
+    nodes: int = Field(default=1, ge=1, le=64)
 
 
 class Ami(Section):
@@ -192,6 +197,16 @@ class Settings(Section):
     access_points: Annotated[dict[Name, AccessPoint], BeforeValidator(folded)] = Field(
         default={DEFAULT_ACCESS_POINT: AccessPoint()}, min_length=1
     )
+
+    @model_validator(mode="after")
+    def _check_ports(self) -> Self:
+        taken = {self.pbx.agi: "pbx.agi"}
+        for key, first in (("pbx.audio", self.pbx.audio), ("web.listen", self.web.listen)):
+            for address in map(first.of_node, range(self.pbx.nodes) if first.port else ()):
+                if address.port > 65535 or taken.setdefault(address, key) != key:
+                    cause = f"which is taken by {taken[address]}" if address in taken else "which does not exist"
+                    raise KeyMistake(key, f"with pbx.nodes = {self.pbx.nodes} it needs port {address.port}, {cause}")
+        return self
 
 
 def load_settings(data: Path) -> Settings:

@@ -1,8 +1,11 @@
 """`voicelatch serve` and `voicelatch run`: the service, alone or with a private Asterisk."""
 
-from collections.abc import AsyncIterator, Coroutine
+import logging
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +15,7 @@ from ivr.errors import InputError
 if TYPE_CHECKING:
     from ivr.access.service import Service
     from ivr.pbx.node import Node
+    from ivr.pbx.supervisor import Post
     from ivr.sandbox.exchange import Exchange
     from ivr.settings import Ami
 
@@ -20,16 +24,39 @@ _FIRST_USER = "First user"
 
 def serve(data: Data = DEFAULT_DATA) -> None:
     """Take calls from an existing PBX. `voicelatch setup` prints what that PBX needs."""
+    from ivr.settings import load_settings
+
+    if (pbx := load_settings(data).pbx).nodes == 1:
+        _serve_node(data)
+        return
+    from ivr.access.records import Records
+    from ivr.pbx.gate import address_of, listen
+    from ivr.pbx.supervisor import Supervisor
+
+    _log_to_terminal()
+    Records.open(data, create=True).close()  # so that a new site is made, and a mistake told, only once
+    agi = listen(pbx.agi, "pbx.agi")
+    ready = _ready(address_of(agi), f"{pbx.audio} to {pbx.audio.of_node(pbx.nodes - 1).port}")
+    Supervisor(pbx.nodes, agi, partial(_serve_node, data)).run(partial(typer.echo, ready))
+
+
+def _serve_node(data: Path, post: "Post | None" = None) -> None:
     from ivr.access.service import Service
-    from ivr.pbx.process import until_stopped
+    from ivr.pbx.process import run_loop, supervised, until_stopped
 
     async def main(service: Service) -> None:
-        async with _serving(service) as node:
-            typer.echo(f"Ready for calls: FastAGI on {node.agi_address}, audio on {node.audio_address}.")
-            await until_stopped(node)
+        async with _serving(service, post=post) as node:
+            if not post:
+                typer.echo(_ready(node.agi_address, node.audio_address))
+            await until_stopped(node, *([supervised(post)] if post else []))
 
+    _log_to_terminal()
     with Service.open(data, create=True) as service:
-        _run(main(service))
+        run_loop(main(service))
+
+
+def _ready(agi: object, audio: object) -> str:
+    return f"Ready for calls: FastAGI on {agi}, audio on {audio}."
 
 
 def run(
@@ -40,7 +67,7 @@ def run(
     from pydantic import TypeAdapter, ValidationError
 
     from ivr.access.service import Service
-    from ivr.pbx.process import until_stopped
+    from ivr.pbx.process import run_loop, until_stopped
     from ivr.sandbox.exchange import Secrets, exchange
     from ivr.sandbox.packages import find_asterisk
     from ivr.settings import HostPort
@@ -63,29 +90,26 @@ def run(
         installation = find_asterisk()
         keys = Secrets.load(data) or Secrets.new()
         keys.save(data)
-        _run(main(service))
+        _log_to_terminal()
+        run_loop(main(service))
 
 
-def _run(main: Coroutine[Any, Any, None]) -> None:
-    import logging
-
-    from ivr.pbx.process import run_loop
-
+def _log_to_terminal() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True)
     logging.getLogger("ivr").setLevel(logging.INFO)
-    run_loop(main)
 
 
 @asynccontextmanager
-async def _serving(service: "Service", ami: "Ami | None" = None) -> AsyncIterator["Node"]:
+async def _serving(service: "Service", ami: "Ami | None" = None, post: "Post | None" = None) -> AsyncIterator["Node"]:
     from ivr.pbx.node import Node
     from ivr.web.server import serving
 
-    node = Node(service, ami)
+    node = Node(service, ami, post)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(node.running())
         console = await stack.enter_async_context(serving(node))
-        typer.echo(console.greeting)
+        if node.index == 0:
+            typer.echo(console.greeting)
         yield node
 
 

@@ -42,7 +42,8 @@ async def examine(data: Path, ami: Ami | None = None) -> list[Finding]:
         return [Finding(Health.ILL, "settings", str(error))]
     findings = [Finding(Health.WELL, "settings", f"access points: {', '.join(settings.access_points)}")]
     findings += await asyncio.to_thread(list, _this_machine(settings, data))
-    findings += [await _port("agi", settings.pbx.agi), await _port("audio", settings.pbx.audio)]
+    findings += [await _port("agi", settings.pbx.agi)]
+    findings += [await _port("audio", settings.pbx.audio.of_node(index)) for index in range(settings.pbx.nodes)]
     if not (ami := settings.ami or ami):
         advice = (
             "not set, so the PBX is not checked and results are not announced. `voicelatch setup` prints an account."

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 import logging
+import os
+import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
 
+from ivr.errors import InputError
 from ivr.settings import Address
 
 log = logging.getLogger(__name__)
 
 MOST_UNGREETED = 256
+BACKLOG = 512
 _MOST_REMEMBERED = 100
 
 
@@ -52,6 +56,23 @@ class Gate:
     def close(self) -> None:
         for transport in list(self._ungreeted):
             transport.abort()
+
+
+def listen(address: Address, setting: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server(address, family=family, backlog=BACKLOG)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        advice = "Is Voicelatch running already? If not, choose another in the settings."
+        raise InputError(f"{setting}: cannot listen on {address}: {cause}. {advice}") from error
+    # asyncio does this only for its own sockets. Without it a reply may wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> Address:
+    return Address(*listener.getsockname()[:2])
 
 
 def reachable(address: Address) -> Address:

@@ -8,7 +8,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from ipaddress import ip_address
 
 from ivr.access.service import Service
@@ -20,15 +19,15 @@ from ivr.errors import InputError
 from ivr.pbx.agi import LONGEST_LINE, AgiError, Channel, Request
 from ivr.pbx.ami import Announcer
 from ivr.pbx.call import Call
-from ivr.pbx.gate import Gate
+from ivr.pbx.gate import BACKLOG, Gate, address_of, listen
 from ivr.pbx.lines import Switchboard
+from ivr.pbx.supervisor import Post
 from ivr.settings import DEFAULT_ACCESS_POINT, Address, Ami
 
 log = logging.getLogger(__name__)
 
 LONGEST_CALL_SECONDS = 600
 _HOUSEKEEPING_SECONDS = 60
-_BACKLOG = 512
 _KINDS = {"verify": Kind.VERIFICATION, "enrol": Kind.ENROLMENT, "admin": Kind.ADMINISTRATION}
 
 
@@ -44,8 +43,10 @@ class Node:
     agi_address: Address
     audio_address: Address
 
-    def __init__(self, service: Service, ami: Ami | None = None) -> None:
-        """`ami` stands in for the settings' own, for a private Asterisk."""
+    def __init__(self, service: Service, ami: Ami | None = None, post: Post | None = None) -> None:
+        """`ami` stands in for the settings' own, for a private Asterisk. `post` is for one of a machine's several."""
+        self.index, self._post = post.index if post else 0, post
+        self.draining = False
         self.service = service
         self.ami = ami or service.settings.ami
         self.prompts = PromptBook.load(service.data)
@@ -73,11 +74,12 @@ class Node:
             chores = [asyncio.create_task(self._switchboard.pace()), asyncio.create_task(self._keep_house())]
             stack.push_async_callback(_cancel, chores)
 
-            serve_audio = partial(asyncio.get_running_loop().create_server, self._switchboard.connection)
-            audio, self.audio_address = await _listen(serve_audio, self._settings.audio, "pbx.audio")
-            stack.callback(audio.close)
-            serve_agi = partial(asyncio.start_server, self._accept, limit=LONGEST_LINE)
-            self._agi, self.agi_address = await _listen(serve_agi, self._settings.agi, "pbx.agi")
+            audio = stack.enter_context(listen(self._settings.audio.of_node(self.index), "pbx.audio"))
+            agi = stack.enter_context(self._post.agi if self._post else listen(self._settings.agi, "pbx.agi"))
+            self.audio_address, self.agi_address = address_of(audio), address_of(agi)
+            loop = asyncio.get_running_loop()
+            stack.callback((await loop.create_server(self._switchboard.connection, sock=audio, backlog=BACKLOG)).close)
+            self._agi = await asyncio.start_server(self._accept, sock=agi, limit=LONGEST_LINE, backlog=BACKLOG)
             try:
                 yield
             finally:
@@ -87,6 +89,7 @@ class Node:
 
     async def drain(self) -> None:
         """Take no more calls from the PBX, and wait for those in progress."""
+        self.draining = True
         self._agi.close()
         if self._handlers:
             await asyncio.wait(self._handlers)
@@ -172,7 +175,7 @@ class Node:
 
     def _advertised(self, writer: asyncio.StreamWriter) -> Address:
         if self._settings.advertise:
-            return self._settings.advertise
+            return self._settings.advertise.of_node(self.index)
         if ip_address(self.audio_address.host).is_unspecified:
             return Address(writer.get_extra_info("sockname")[0], self.audio_address.port)
         return self.audio_address
@@ -184,17 +187,6 @@ class Node:
             except Exception:
                 log.exception("Housekeeping failed, and will be tried again")
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
-
-
-async def _listen(
-    serve: Callable[..., Awaitable[asyncio.Server]], address: Address, setting: str
-) -> tuple[asyncio.Server, Address]:
-    try:
-        server = await serve(*address, backlog=_BACKLOG)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
-        raise InputError(f"{setting}: cannot listen on {address}: {cause}. Is Voicelatch running already?") from error
-    return server, Address(*server.sockets[0].getsockname()[:2])
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

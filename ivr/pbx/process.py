@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from ivr.pbx.node import Node
+from ivr.pbx.supervisor import Post, stop_signals
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +35,30 @@ def run_loop(main: Coroutine[Any, Any, Value]) -> Value:
         return asyncio.run(main)
 
 
-async def until_stopped(node: Node, *watches: Coroutine[Any, Any, None]) -> None:
-    """Serve until Ctrl-C, until SIGTERM and the end of the calls in progress, or until a watch raises."""
+async def until_stopped(node: Node, *watches: Coroutine[Any, Any, object]) -> None:
+    """Serve until Ctrl-C, until SIGTERM and the end of the calls in progress, or until a watch ends."""
     gc.freeze()  # again, now that the models and the console are loaded
     loop = asyncio.get_running_loop()
     signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP:  # as under nohup
-            loop.add_signal_handler(number, signals.put_nowait, number)
+    for number in stop_signals():
+        loop.add_signal_handler(number, signals.put_nowait, number)
 
     if await _first(signals.get(), *watches) is signal.SIGTERM:
         if node.calls:
             log.info("Stopping once %d calls have finished. Another signal stops at once.", len(node.calls))
         await _first(node.drain(), signals.get(), asyncio.sleep(GRACE_SECONDS))
+
+
+async def supervised(post: Post) -> signal.Signals:
+    """A watch that reports for duty, and that stops the node like SIGTERM if its supervisor is killed."""
+    gone, loop = asyncio.Event(), asyncio.get_running_loop()
+    post.supervisor.send(True)
+    loop.add_reader(post.supervisor.fileno(), gone.set)
+    try:
+        await gone.wait()
+    finally:
+        loop.remove_reader(post.supervisor.fileno())
+    return signal.SIGTERM
 
 
 async def _first(*coroutines: Coroutine[Any, Any, object]) -> object:

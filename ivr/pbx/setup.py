@@ -22,6 +22,8 @@ def instructions(settings: Settings, data: Path, asterisk: str, pbx: str, here: 
     agi, audio = Address(str(ours), settings.pbx.agi.port), Address(str(ours), settings.pbx.audio.port)
     known = settings.ami or Ami(secret=SecretStr(secrets.token_hex(16)))
     ami = known.model_copy(update={"address": Address(str(there), known.address.port)})
+    last = audio.of_node(settings.pbx.nodes - 1)
+    audio_ports = f"{audio.port} to {last.port}" if last != audio else audio.port
     relay = version.needs_relay
     point = next(iter(settings.access_points))
 
@@ -29,7 +31,7 @@ def instructions(settings: Settings, data: Path, asterisk: str, pbx: str, here: 
         f"On this machine, put this in {data / SETTINGS_FILE}, in place of any [pbx] and [ami] that it has, and start\n"
         "`voicelatch serve`. `dial` is the channel that rings a user: change its context to your telephones' own.\n"
         + _file(SETTINGS_FILE, _settings(settings, there, agi, audio, ami)),
-        f"Let {there} reach TCP ports {agi.port} and {audio.port} on {ours}, and {ours} reach TCP port "
+        f"Let {there} reach TCP ports {agi.port} and {audio_ports} on {ours}, and {ours} reach TCP port "
         f"{ami.address.port} on {there}.\nNone of the three is encrypted: keep them on a private network or a VPN.",
         "On the PBX, add this to /etc/asterisk/manager.conf. Its [general] section needs these three settings.\n"
         + _file("manager.conf [general]", f"enabled = yes\nbindaddr = {there}\nport = {ami.address.port}\n")
@@ -69,6 +71,7 @@ allow = ["{pbx}"]
 agi = "{agi}"
 audio = "{audio}"
 max_calls = {settings.pbx.max_calls}
+nodes = {settings.pbx.nodes}
 
 [ami]
 address = "{ami.address}"

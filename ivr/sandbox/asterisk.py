@@ -63,6 +63,10 @@ class PrivateAsterisk:
         relay.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{dialplan.RELAY}" "$@"\n')
         relay.chmod(0o700)
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
     async def __aenter__(self) -> "PrivateAsterisk":
         try:
             await self.start()

@@ -42,15 +42,19 @@ class NodeProcess:
         return self._process.pid if self._process else None
 
     async def start(self) -> None:
-        command = (sys.executable, "-c", "from ivr.cli.main import main; main()", "serve", "--data", str(self._data))
+        command = (sys.executable, "-m", "ivr", "serve", "--data", str(self._data))
         self._process = await asyncio.create_subprocess_exec(
             *command, stdout=asyncio.subprocess.PIPE, stderr=self.errors
         )
         while self._process.stdout and (line := await self._process.stdout.readline()):
             if line.startswith(b"Ready for calls"):
                 return
+        raise InputError(f"The service did not start: {self.complaints()[-2000:]}")
+
+    def complaints(self) -> str:
+        """Its log, without the ordinary lines."""
         self.errors.seek(0)
-        raise InputError(f"The service did not start: {self.errors.read().decode()[-2000:]}")
+        return "".join(line.decode() for line in self.errors if b" INFO " not in line)
 
     async def stop(self, by: signal.Signals = signal.SIGKILL) -> int | None:
         """Its exit status."""

@@ -25,6 +25,8 @@ _monitoring = APIRouter(include_in_schema=False)
 
 @_monitoring.api_route("/healthz", methods=["GET", "HEAD"])
 def health(backend: TheBackend) -> dict[str, str]:
+    if backend.node.draining:
+        raise HTTPException(503, "This node is stopping.")
     backend.service.check_database()
     return {"status": "ok"}
 

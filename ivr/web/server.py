@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import os
-import socket
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -14,6 +12,7 @@ from anyio.to_thread import current_default_thread_limiter
 
 from ivr.access.statistics import MOST_DAYS
 from ivr.errors import InputError
+from ivr.pbx.gate import address_of, listen
 from ivr.pbx.node import Node
 from ivr.settings import Address
 from ivr.web.app import create_app
@@ -52,7 +51,7 @@ class _Server(uvicorn.Server):
 async def serving(node: Node) -> AsyncIterator[Console]:
     settings = node.service.settings.web
     async with contextlib.AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(settings.listen))
+        listener = stack.enter_context(listen(settings.listen.of_node(node.index), "web.listen"))
         backend = await asyncio.to_thread(Backend, node)
         invitation = await asyncio.to_thread(backend.accounts.invitation)
         stack.push_async_callback(asyncio.to_thread, backend.measuring.close)
@@ -77,7 +76,7 @@ async def serving(node: Node) -> AsyncIterator[Console]:
         tasks = [asyncio.create_task(chore) for chore in chores]
         served = asyncio.create_task(server.serve([listener]))
         try:
-            yield Console(_url(listener), invitation)
+            yield Console(_url(address_of(listener)), invitation)
         finally:
             server.should_exit = True
             for task in tasks:
@@ -86,20 +85,8 @@ async def serving(node: Node) -> AsyncIterator[Console]:
             await served
 
 
-def _listen(address: Address) -> socket.socket:
-    try:
-        listener = socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
-        raise InputError(f"web.listen: cannot listen on {address}: {cause}. Choose another in the settings.") from error
-    # asyncio does this only for its own sockets. Without it each response waits 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://{Address('localhost' if ip_address(host).is_unspecified else host, port)}"
+def _url(address: Address) -> str:
+    return f"http://{address._replace(host='localhost') if ip_address(address.host).is_unspecified else address}"
 
 
 async def _keep_warm(backend: Backend) -> None:

@@ -72,6 +72,6 @@ def test_the_settings_that_the_container_writes_load(tmp_path):
     (tmp_path / "voicelatch").symlink_to(shutil.which("true"))
     variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "DATABASE_PASSWORD": "a", "AMI_SECRET": "b"}
     subprocess.run(
-        ["sh", ROOT / "docker/start-voicelatch.sh"], env=variables | {"VOICELATCH_DATA": tmp_path}, check=True
+        ["sh", ROOT / "docs/deploy/start-voicelatch.sh"], env=variables | {"VOICELATCH_DATA": tmp_path}, check=True
     )
     assert load_settings(tmp_path).ami.secret.get_secret_value() == "b"

@@ -5,4 +5,4 @@ RUN pip install --no-cache-dir "/usr/src/voicelatch[postgres]" \
     && install -d -m 700 -o voicelatch /var/lib/voicelatch
 USER voicelatch
 ENV VOICELATCH_DATA=/var/lib/voicelatch
-CMD ["sh", "/usr/src/voicelatch/docker/start-voicelatch.sh"]
+CMD ["sh", "/usr/src/voicelatch/docs/deploy/start-voicelatch.sh"]

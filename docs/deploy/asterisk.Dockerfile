@@ -4,5 +4,5 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends asterisk asterisk-modules \
     && rm -rf /var/lib/apt/lists/*
 COPY dialplan/voicelatch.conf dialplan/example.conf /etc/asterisk/
-COPY docker/start-asterisk.sh /usr/local/bin/
+COPY docs/deploy/start-asterisk.sh /usr/local/bin/
 CMD ["sh", "/usr/local/bin/start-asterisk.sh"]
