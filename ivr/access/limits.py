@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from sqlalchemy import delete
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from ivr import clock, settings
@@ -20,6 +20,8 @@ _MOST_DOUBLINGS = 20
 
 # One allowance for enrolment codes across the whole site, since a code works at any access point.
 _CODE_BURST, _CODES_A_MINUTE = 40, 10
+
+_CLEAR_AT = select(Throttle.source, Throttle.clear_at).where(Throttle.source.in_(bindparam("sources")))
 
 
 def lock_after(failures: int, rules: settings.Lockout) -> timedelta:
@@ -81,11 +83,16 @@ class Source:
 
     def throttled(self, session: Session, *, hold: bool = False) -> bool:
         """`hold` keeps other nodes' guesses waiting until this transaction has counted its own."""
-        for allowance in self._allowances:
-            row = self._locked(session, allowance) if hold else session.get(Throttle, allowance.source)
-            if row and row.clear_at - clock.now() > (allowance.burst - 1) * allowance.interval:
-                return True
-        return False
+        if hold:
+            clear_at = {each.source: self._locked(session, each).clear_at for each in self._allowances}
+        else:
+            ours = {"sources": [each.source for each in self._allowances]}
+            clear_at = dict(session.execute(_CLEAR_AT, ours).all())
+        return any(
+            clear_at[each.source] - clock.now() > (each.burst - 1) * each.interval
+            for each in self._allowances
+            if each.source in clear_at
+        )
 
     def count_failure(self, session: Session) -> None:
         for allowance in self._allowances:

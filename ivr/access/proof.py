@@ -45,7 +45,7 @@ class Proof:
         with service.database.reading() as session:
             tried = self.voice or service.voices.stand_in(session, vocabulary.name, zlib.crc32(claim.key.encode()))
             history = heard_before(session, service.vault, tried.user_id) if tried else []
-            owner = session.get(User, tried.user_id) if tried else None
+            owner = claim.user if self.voice else tried and session.get(User, tried.user_id)
         if self.voice is None:
             call.draft.true_reason = Reason.NOT_ENROLLED if claim.user else Reason.UNKNOWN_USER
             voiceprint = service.voices.voiceprint(tried, self.engine) if tried else None

@@ -4,6 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
 
@@ -114,14 +115,23 @@ class Service(Records):
 
     def warm_up(self) -> None:
         """Do now what the first call would otherwise wait for."""
-        for vocabulary in self.vocabularies_in_use:
-            self.engines.of(vocabulary).warm_up()
-        self.refresh_caches()
+        with ThreadPoolExecutor(1) as other_core:
+            sites = other_core.submit(self._refresh_sites)
+            for vocabulary in self.vocabularies_in_use:
+                self.engines.of(vocabulary).warm_up()
+            self._refresh_id_words()
+            sites.result()
 
     def refresh_caches(self) -> None:
         """Calls notice a change themselves. This only spares the next one the work."""
+        self._refresh_sites()
+        self._refresh_id_words()
+
+    def _refresh_sites(self) -> None:
         for vocabulary in self.vocabularies_in_use:
             self.voices.site(vocabulary.name, self.engines.of(vocabulary), fresh=True)
+
+    def _refresh_id_words(self) -> None:
         if any(point.identify == "id_word" for point in self.settings.access_points.values()):
             self.id_words.directory()
 

@@ -18,6 +18,7 @@ OVERRUN_SECONDS = 0.5
 """How far a time may lie past the end of its recording: times get rounded, and codecs drop a last part-frame."""
 
 _FULL_SCALE = 32768
+_STEP = np.float32(1 / _FULL_SCALE)
 _BLOCK_FRAMES = 2**18
 _LONGEST_BARE_HEADER = 1024
 _HEADROOM = 4  # Floating-point files may overshoot a little; whole numbers saved as floats overshoot by thousands.
@@ -78,7 +79,7 @@ def to_pcm(samples: Samples) -> bytes:
 
 def from_pcm(data: bytes) -> Samples:
     """The reverse of `to_pcm`. Half a sample at the end is dropped."""
-    return np.frombuffer(data, "<i2", len(data) // 2).astype(np.float32) / np.float32(_FULL_SCALE)
+    return np.frombuffer(data, "<i2", len(data) // 2).astype(np.float32) * _STEP
 
 
 def _decode(file: Path | io.BytesIO, name: str, opening: bytes, size: int) -> Samples:

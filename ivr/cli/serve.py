@@ -1,5 +1,6 @@
 """`voicelatch serve` and `voicelatch run`: the service, alone or with a private Asterisk."""
 
+import gc
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -41,6 +42,7 @@ def serve(data: Data = DEFAULT_DATA) -> None:
 
 
 def _serve_node(data: Path, post: "Post | None" = None) -> None:
+    gc.disable()  # until calls are taken: starting makes little garbage, and many objects to search for it
     from ivr.access.service import Service
     from ivr.pbx.process import run_loop, supervised, until_stopped
 

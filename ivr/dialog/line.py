@@ -22,7 +22,9 @@ WAIT_FOR_NEXT_KEY = 4.0
 SHORTEST_PAUSE = 0.14
 """Longer than the silence inside "six" or "acht"."""
 
+_PAUSE_BEFORE_ASKING = 0.08  # so that a busy node has the rest of the shortest pause to find the answer complete
 _LOOK_EVERY = 0.1
+_LOOK_EVERY_IN_A_CUE = 0.4  # only for the echo, since speech does not stop such a prompt
 _BARGE_IN_FRAMES = 10
 _REACTION = 0.15  # nobody repeats a word sooner than this after it begins
 _TIME_TO_BEGIN = 1.5
@@ -122,22 +124,26 @@ class Line(ABC):
                 self._allow_for_silence(turn)
                 speech, rest = turn.speech(), _LOOK_EVERY
                 waited = self._now() - prompt_end
-                if speech is None:
+                if waited < 0 and prompt.cue is not None:
+                    rest = min(_LOOK_EVERY_IN_A_CUE, -waited)
+                elif speech is None:
                     if waited > WAIT_FOR_SPEECH:
                         return SILENCE
                 elif waited < 0:
-                    if prompt.cue is None and speech.voiced >= _BARGE_IN_FRAMES:
+                    if speech.voiced >= _BARGE_IN_FRAMES:
                         self.play(SILENCE)
                         turn.cut_prompt()
                         prompt_end = self._now()
                 else:
                     pause = (turn.frames - speech.end) * FRAME_SECONDS
-                    if (complete and asked_at == speech.end) or _is_over(listening, speech, pause, waited):
+                    whole = complete and asked_at == speech.end
+                    if (whole and pause >= SHORTEST_PAUSE) or _is_over(listening, speech, pause, waited):
                         return turn.answer(speech)
-                    if listening.complete and asked_at != speech.end and pause >= SHORTEST_PAUSE:
-                        asked_at, complete = speech.end, await listening.complete(turn.answer(speech))
+                    to_ask = listening.complete if asked_at != speech.end else None
+                    if to_ask and pause >= _PAUSE_BEFORE_ASKING:
+                        asked_at, complete = speech.end, await to_ask(turn.answer(speech))
                         continue
-                    next_look = SHORTEST_PAUSE if listening.complete and asked_at != speech.end else listening.pause
+                    next_look = _PAUSE_BEFORE_ASKING if to_ask else SHORTEST_PAUSE if whole else listening.pause
                     rest = min(SHORTEST_PAUSE, max(next_look - pause, FRAME_SECONDS / 2))
                 await self._rest(rest)
             return None

@@ -1,8 +1,8 @@
 """AudioSocket's messages: a kind, a 16-bit length, a payload."""
 
 import struct
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 LONGEST_PAYLOAD = 8000
 _HEADER = struct.Struct("!BH")
@@ -24,8 +24,7 @@ class AudioSocketError(Exception):
     """The peer does not speak AudioSocket."""
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     kind: Kind
     payload: bytes = b""
 

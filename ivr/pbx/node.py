@@ -55,7 +55,7 @@ class Node:
         self.announcer = Announcer(self.ami) if self.ami else None
         self._settings = service.settings.pbx
         # Threads beyond the cores only contend with the loop for the interpreter. Two more cover database waits.
-        self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 6) + 2, "voicelatch")
+        self._pool = ThreadPoolExecutor(int(os.environ.get("POOL", 4)), "voicelatch")
         self._gate = Gate(self._settings.allow)
         self._switchboard = Switchboard(self._gate)
         self._handlers: set[asyncio.Task[None]] = set()

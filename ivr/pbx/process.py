@@ -5,10 +5,10 @@ import gc
 import logging
 import resource
 import signal
-import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+import uvloop
 from threadpoolctl import threadpool_limits
 
 from ivr.pbx.node import Node
@@ -21,23 +21,21 @@ Value = TypeVar("Value")
 GRACE_SECONDS = 120
 """Enough for an enrolment that has just begun."""
 
-# The loop gives up the interpreter at every packet. At the usual 5 ms, a busy pool would make all calls stutter.
-_SWITCH_SECONDS = 0.0002
 _MOST_FILES = 65536
 
 
 def run_loop(main: Coroutine[Any, Any, Value]) -> Value:
-    sys.setswitchinterval(_SWITCH_SECONDS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))
     gc.freeze()  # the libraries' objects live for ever, and a full collection over them is an audible gap
     with threadpool_limits(1):
-        return asyncio.run(main)
+        return uvloop.run(main)
 
 
 async def until_stopped(node: Node, *watches: Coroutine[Any, Any, object]) -> None:
     """Serve until Ctrl-C, until SIGTERM and the end of the calls in progress, or until a watch ends."""
     gc.freeze()  # again, now that the models and the console are loaded
+    gc.enable()
     loop = asyncio.get_running_loop()
     signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
     for number in stop_signals():

@@ -7,6 +7,7 @@ from ivr.audio.endpoint import FRAME, frame_levels
 from ivr.dialog.prompts import PromptBook
 
 _SOUND_DB = -56
+_SOUND_ENERGY = FRAME * 10 ** (_SOUND_DB / 10)
 _COMPARED_FRAMES = 150
 _SHIFTS = (0, 1, 2, 3)  # a codec can lose a clip's faint first frames, or smear the last one of the clip before
 _LEAD = 2
@@ -14,40 +15,43 @@ _LIKE_ENOUGH = 0.9
 
 
 def is_sound(frame: Samples) -> bool:
-    return bool(frame_levels(frame)[0] > _SOUND_DB)
+    return bool(frame.dot(frame) > _SOUND_ENERGY)
 
 
 class Ear:
     def __init__(self, prompts: PromptBook) -> None:
-        self._clips = []
-        for clips in prompts.clips.values():
-            for name, clip in clips.items():
-                # With the silence after it, so that "six" does not match the start of "sixty".
-                shape = _shape(np.pad(clip, (0, FRAME)))[:_COMPARED_FRAMES].ravel()
-                self._clips.append((name, len(clip) // FRAME, shape / np.linalg.norm(shape)))
+        clips = [(name, clip) for language in prompts.clips.values() for name, clip in language.items()]
+        self._clips = [(name, len(clip) // FRAME) for name, clip in clips]
+        # With the silence after it, so that "six" does not match the start of "sixty".
+        shapes = [_shape(np.pad(clip, (0, FRAME)))[:_COMPARED_FRAMES] for _, clip in clips]
+        self._last_frames = np.array([len(shape) - 1 for shape in shapes])
+        self._shapes = np.stack(
+            [
+                np.pad(shape, ((0, _COMPARED_FRAMES - len(shape)), (0, 0))).ravel() / np.linalg.norm(shape)
+                for shape in shapes
+            ]
+        )
 
     def understand(self, samples: Samples) -> list[str]:
         """The names of the clips in one prompt, up to any that was cut short."""
-        padded = np.pad(samples, (_LEAD * FRAME, (_COMPARED_FRAMES + len(_SHIFTS)) * FRAME))
+        padded = np.pad(samples, (_LEAD * FRAME, 0))
         sounds = np.flatnonzero(frame_levels(padded) > _SOUND_DB).tolist()
-        heard = _shape(padded)
+        heard = np.pad(_shape(padded), ((0, _COMPARED_FRAMES + len(_SHIFTS)), (0, 0)))
         names: list[str] = []
         position = 0
         while (onset := next((index for index in sounds if index >= position), None)) is not None:
-            best = (0.0, "", 0)
-            for start in (onset - _LEAD + shift for shift in _SHIFTS):
-                ahead = heard[start : start + _COMPARED_FRAMES].ravel()
-                norms = np.sqrt(np.cumsum(ahead * ahead)) + 1e-9
-                for name, frames, shape in self._clips:
-                    likeness = float(shape @ ahead[: len(shape)] / norms[len(shape) - 1])
-                    best = max(best, (likeness, name, start + frames))
-            if best[0] < _LIKE_ENOUGH:
+            ahead = np.stack([heard[onset - _LEAD + shift :][:_COMPARED_FRAMES] for shift in _SHIFTS])
+            norms = np.sqrt(np.vecdot(ahead, ahead).cumsum(axis=1)) + 1e-9
+            likeness = ahead.reshape(len(_SHIFTS), -1) @ self._shapes.T / norms[:, self._last_frames]
+            shift, clip = np.unravel_index(likeness.argmax(), likeness.shape)
+            if likeness[shift, clip] < _LIKE_ENOUGH:
                 if names and onset < position + 2:  # the ring of the clip before
                     position = onset + 1
                     continue
                 break
-            names.append(best[1])
-            position = best[2]
+            name, frames = self._clips[clip]
+            names.append(name)
+            position = onset - _LEAD + _SHIFTS[shift] + frames
         return names
 
 

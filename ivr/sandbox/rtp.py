@@ -3,7 +3,8 @@
 import io
 import struct
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import soundfile
@@ -19,8 +20,7 @@ _EVENT = struct.Struct("!BBH")
 _VERSION_2 = _MARKER = _EVENT_END = 0x80
 
 
-@dataclass(frozen=True)
-class Packet:
+class Packet(NamedTuple):
     payload_type: int
     sequence: int
     timestamp: int
@@ -61,12 +61,24 @@ class Codec:
     subtype: str
     frame_bytes: int
 
+    @cached_property
+    def levels(self) -> Samples | None:
+        """The sample that each byte stands for, in a codec that has a byte for each."""
+        if self.frame_bytes != FRAME:
+            return None
+        every_byte = io.BytesIO(bytes(range(256)))
+        return np.asarray(
+            soundfile.read(
+                every_byte, -1, dtype="float32", samplerate=RATE, channels=1, format="RAW", subtype=self.subtype
+            )[0]
+        )
+
     def encode(self, samples: Samples) -> list[bytes]:
         """A payload for each whole frame."""
         file = io.BytesIO()
         soundfile.write(file, samples.clip(-1, 0.999), RATE, self.subtype, format="RAW")
         coded = file.getvalue()
-        return [coded[index * self.frame_bytes :][: self.frame_bytes] for index in range(len(samples) // FRAME)]
+        return [coded[n * self.frame_bytes : (n + 1) * self.frame_bytes] for n in range(len(samples) // FRAME)]
 
 
 class Decoder:
@@ -78,6 +90,8 @@ class Decoder:
         self._sound: soundfile.SoundFile | None = None
 
     def decode(self, payload: bytes) -> Samples:
+        if (levels := self._codec.levels) is not None:
+            return levels.take(np.frombuffer(payload, np.uint8))
         self._stream.unread += payload
         if self._sound is None:  # opening reads the first frame
             self._sound = soundfile.SoundFile(self._stream, "r", RATE, 1, self._codec.subtype, format="RAW")

@@ -174,6 +174,8 @@ class Telephone:
             self._outbox.append(response)
 
     def _on_sip(self, data: bytes) -> None:
+        if b"SIP/2.0" not in data:  # another call's RTCP, which goes to the port after its RTP
+            return
         message = SipMessage.parse(data)
         if message.status is not None:
             self._responses.put_nowait(message)

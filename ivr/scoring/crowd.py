@@ -51,8 +51,8 @@ class Vectors:
         return np.asarray(self.rows[chosen & (self.labels == label) if label else chosen])
 
     def deviations(self) -> Floats:
-        means = {label: self.mean(label) for label in set(self.labels.tolist())}
-        return np.asarray(self.rows - np.stack([means[label] for label in self.labels.tolist()]))
+        labels, codes = np.unique(self.labels, return_inverse=True)
+        return np.asarray(self.rows - np.stack([self.mean(label) for label in labels])[codes])
 
 
 class Crowd:
@@ -61,15 +61,18 @@ class Crowd:
     def __init__(self, speakers: Sequence[Vectors | None], strengths: Strengths) -> None:
         self._strengths = strengths
         self._present = np.array([speaker is not None for speaker in speakers], np.bool_)
-        self._speakers = [speaker for speaker in speakers if speaker]
-        self._damping = self._within_damping()
-        self._labels = {label for speaker in self._speakers for label in speaker.labels.tolist()}
+        present = [speaker for speaker in speakers if speaker]
+        self._damping = self._within_damping(present)
+        self._by_speaker = [
+            {label: self._model(speaker, label) for label in {None, *speaker.labels.tolist()}} for speaker in present
+        ]
+        self._labels = {label for models in self._by_speaker for label in models}
         self._models: dict[str | None, tuple[Floats, Floats]] = {}
 
-    def _within_damping(self) -> tuple[Floats, Floats] | None:
-        if not self._speakers:
+    def _within_damping(self, speakers: Sequence[Vectors]) -> tuple[Floats, Floats] | None:
+        if not speakers:
             return None
-        deviations = np.concatenate([speaker.deviations() for speaker in self._speakers])
+        deviations = np.concatenate([speaker.deviations() for speaker in speakers])
         strength = self._strengths.within * len(deviations) / (len(deviations) + self._strengths.doubt)
         deviations = deviations[:: 1 + len(deviations) // _MOST_DEVIATIONS]
         directions, variances = main_directions(deviations, _WITHIN_DIRECTIONS)
@@ -92,7 +95,7 @@ class Crowd:
         """Every speaker's, and their inner products."""
         label = label if label in self._labels else None
         if label not in self._models:
-            models = self.steadied(np.stack([self._model(speaker, label) for speaker in self._speakers]))
+            models = self.steadied(np.stack([own.get(label, own[None]) for own in self._by_speaker]))
             self._models[label] = models, models @ models.T
         return self._models[label]
 
@@ -100,30 +103,28 @@ class Crowd:
         """`others` marks the speakers who are somebody else."""
         said = label if label in claimed.labels else None
         own = self.steadied(np.vstack([self._model(claimed, said), claimed.originals(said)]))
-        chosen = np.flatnonzero(others[self._present])
-        if not len(chosen):
-            return Comparer(own, own[:0], np.zeros((0, 0), np.float32), 0)
-        models, products = self._site_models(said)
-        return Comparer(own, models[chosen], products[chosen][:, chosen], self._strengths.between)
+        chosen = others[self._present]
+        if not chosen.any():
+            return Comparer(own, own[:0], np.zeros((0, 0), np.float32), chosen[:0], 0)
+        return Comparer(own, *self._site_models(said), chosen, self._strengths.between)
 
 
 class Comparer:
     """A cosine around the others' centre, in which directions that tell the others apart count for less."""
 
-    def __init__(self, own: Floats, others: Floats, products: Floats, strength: float) -> None:
-        """`own` is the claimed speaker's model, then the takes that it was made from."""
-        count, takes = len(others), own[1:]
-        weights = np.full(count, 1 / (count + WORLD_SPEAKERS), np.float32)
-        self._centre = weights @ others
-        self._spread = others - self._centre
+    def __init__(self, own: Floats, site: Floats, products: Floats, others: NDArray[np.bool_], strength: float) -> None:
+        """`own` is the claimed speaker's model, then the takes that it was made from. `others` marks rows of `site`."""
+        count, takes = np.count_nonzero(others), own[1:]
+        weights = others * np.float32(1 / (count + WORLD_SPEAKERS))
+        self._site, self._centre = site, weights @ site
         # By Woodbury's identity the inverse covariance needs only the others' inner products, which the site has.
-        centring = np.eye(count, dtype=np.float32) - weights
+        centring = np.eye(len(site), dtype=np.float32)[others] - weights
         gram = centring @ products @ centring.T
-        ridge = (np.trace(gram) + 1e-6) * (count + _DOUBT) / (strength * count) if count else 0
-        self._inverse = np.linalg.inv(gram + np.float32(ridge) * np.eye(count, dtype=np.float32))
+        gram.flat[:: count + 1] += (gram.trace() + 1e-6) * (count + _DOUBT) / (strength * count) if count else 0
+        self._shrinking = centring.T @ np.linalg.inv(gram) @ centring
         _, weighted, lengths = self._measured(own)
         self._direction = weighted[0] / lengths[0]
-        share = float(lengths[0] / lengths[1:].mean())
+        share = float(lengths[0] * len(takes) / lengths[1:].sum())
         agreement = (len(takes) * share**2 - 1) / (len(takes) - 1) if len(takes) > 1 else _LONE_TAKE_AGREEMENT
         self.typical = (max(agreement * (1 - 1 / _USUAL_TAKES) + 1 / _USUAL_TAKES, 0)) ** 0.5
         """The model's length over that of its takes, as it would be with the usual number of them."""
@@ -133,7 +134,7 @@ class Comparer:
     def _measured(self, steadied: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row centred; that times the inverse covariance; and its length, the root of their product."""
         centred = steadied - self._centre
-        weighted = centred - centred @ self._spread.T @ self._inverse @ self._spread
+        weighted = centred - centred @ self._site.T @ self._shrinking @ self._site
         return centred, weighted, np.sqrt(np.maximum(np.vecdot(centred, weighted), np.float32(1e-9)))
 
     def compare(self, steadied: Floats) -> tuple[Floats, Floats]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Gallery:
             }
         )
 
-    @property
+    @cached_property
     def spaces(self) -> list[str]:
         return list(self.arrays["spaces"].tolist())
 
@@ -78,7 +79,8 @@ class Gallery:
         if space not in self.spaces:
             return None
         rows, steps = self._block(space)
-        vectors = steps.astype(np.float32) / np.float32(_STEPS_A_DEVIATION * steps.shape[1] ** 0.5)
+        vectors = steps.astype(np.float32)
+        vectors *= np.float32(1 / (_STEPS_A_DEVIATION * steps.shape[1] ** 0.5))
         return Vectors(vectors, self.arrays["labels"][self.arrays["codes"][0, rows]], self.arrays["weights"][rows])
 
     def voice(self) -> Floats:

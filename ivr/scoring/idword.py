@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
@@ -83,7 +84,7 @@ class IdWord:
             tag, stamp, width, takes = _HEADER.unpack_from(data)
             vectors = np.frombuffer(data, "<f4", width + _OUTLINE_PARTS * _CEPSTRA, _HEADER.size)
             lengths = np.frombuffer(data, "<u2", takes, _HEADER.size + vectors.nbytes)
-            ends = np.cumsum(lengths).tolist()
+            ends = list(accumulate(lengths.tolist()))
             frames = np.frombuffer(data, np.int8, offset=_HEADER.size + vectors.nbytes + lengths.nbytes)
             frames = frames.reshape(ends[-1], 2 * _CEPSTRA)
         except (struct.error, ValueError, IndexError) as error:

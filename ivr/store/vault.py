@@ -6,6 +6,7 @@ key to seal with, so that all nodes change keys at the same moment.
 
 import hmac
 import secrets
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,7 @@ class DamagedValue(InputError):
     pass
 
 
+@cache
 def _place(column: Sealed) -> str:
     return f"{column.table.name}.{column.name}"
 

@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 pytest.register_assert_rewrite("tests.calls.stage")
@@ -11,8 +9,4 @@ def played(request):
     from ivr.pbx.process import run_loop
     from tests.calls.stage import play_all
 
-    interval = sys.getswitchinterval()
-    try:
-        return run_loop(play_all([item for item in request.session.items if "played" in item.fixturenames]))
-    finally:
-        sys.setswitchinterval(interval)
+    return run_loop(play_all([item for item in request.session.items if "played" in item.fixturenames]))
