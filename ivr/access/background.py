@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 
@@ -11,7 +12,8 @@ logger = logging.getLogger(__name__)
 
 _MOST_WAITING = 200
 _BUSY_ABOVE_CALLS = 8
-_LONGEST_PAUSE_SECONDS = 5.0
+_PAUSE_SECONDS_A_CALL = 0.5
+"""Between jobs on a busy node. Each job slows the answers that it meets."""
 
 
 class Background:
@@ -35,7 +37,8 @@ class Background:
     def count_calls(self, change: int) -> None:
         with self._changed:
             self._calls += change
-            self._changed.notify_all()
+            if change < 0 and self._calls <= _BUSY_ABOVE_CALLS:
+                self._changed.notify_all()
 
     @property
     def wanted_elsewhere(self) -> bool:
@@ -48,6 +51,7 @@ class Background:
             self._stopping = seconds is not None
             if not self._changed.wait_for(lambda: self._worker is None, seconds):
                 self._jobs.clear()
+                self._changed.notify_all()
                 self._changed.wait_for(lambda: self._worker is None)
 
     def _work(self) -> None:
@@ -59,7 +63,11 @@ class Background:
 
     def _next(self) -> Callable[[], object] | None:
         with self._changed:
-            self._changed.wait_for(lambda: not self._jobs or self._calls <= _BUSY_ABOVE_CALLS, _LONGEST_PAUSE_SECONDS)
+            began = time.monotonic()
+            while self._jobs and self._calls > _BUSY_ABOVE_CALLS:
+                if (left := began + self._calls * _PAUSE_SECONDS_A_CALL - time.monotonic()) <= 0:
+                    break
+                self._changed.wait(left)
             if self._jobs:
                 return self._jobs.popleft()
             self._worker = None

@@ -29,9 +29,11 @@ _FAREWELLS = {
 
 
 class Work(Protocol):
-    """Runs a blocking function away from the loop that paces the audio."""
+    """Runs a blocking function away from the loop that paces the audio. `urgent` is for brief work alone."""
 
-    def __call__(self, function: Callable[..., Value], /, *arguments: object) -> Awaitable[Value]: ...
+    def __call__(
+        self, function: Callable[..., Value], /, *arguments: object, urgent: bool = False
+    ) -> Awaitable[Value]: ...
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Dialogue:
 
     async def _next_step(self, ask: Ask, reply: Reply) -> Step:
         """After an enrolment's last take the voice model is built, and the caller should not meet silence."""
-        step = asyncio.ensure_future(self.work(self.conversation.reply, reply))
+        urgent = ask.topic in (Topic.CHALLENGE, Topic.ID_WORD) and not isinstance(reply, str)
+        step = asyncio.ensure_future(self.work(self.conversation.reply, reply, urgent=urgent))
         if ask.topic is Topic.TAKE and not (await asyncio.wait([step], timeout=_NOTICEABLE_SECONDS))[0]:
             await self.line.say(self.prompts.compose(ask.language, ["wait"]))
         return await step
@@ -64,7 +67,8 @@ class Dialogue:
         return self.prompts.compose(ask.language, sentences, cue, brief=ask.brief)
 
     def _listening(self, ask: Ask) -> Listening | None:
-        return listening_for(ask.phrase, partial(self.work, self.conversation.heard_all)) if ask.speech else None
+        complete = partial(self.work, self.conversation.heard_all, urgent=True)
+        return listening_for(ask.phrase, complete) if ask.speech else None
 
 
 def listening_for(phrase: Phrase | None, complete: Callable[[Samples], Awaitable[bool]]) -> Listening:

@@ -1,18 +1,16 @@
-"""A node: one process, with one loop that paces all audio and a bounded pool for everything that blocks."""
+"""A node: one process, with one loop that paces all audio and a few threads for everything that blocks."""
 
 import asyncio
 import contextlib
 import logging
-import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from ivr.access.service import Service
 from ivr.access.steps import Conversation, Kind, Origin, Outcome, Result
-from ivr.dialog.dialogue import Dialogue, Value
+from ivr.dialog.dialogue import Dialogue
 from ivr.dialog.line import HangUp, Line
 from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
@@ -22,6 +20,7 @@ from ivr.pbx.call import Call
 from ivr.pbx.gate import BACKLOG, Gate, address_of, listen
 from ivr.pbx.lines import Switchboard
 from ivr.pbx.supervisor import Post
+from ivr.pbx.workers import Workers
 from ivr.settings import DEFAULT_ACCESS_POINT, Address, Ami
 
 log = logging.getLogger(__name__)
@@ -54,20 +53,16 @@ class Node:
         self.calls: set[LiveCall] = set()
         self.announcer = Announcer(self.ami) if self.ami else None
         self._settings = service.settings.pbx
-        # Threads beyond the cores only contend with the loop for the interpreter. Two more cover database waits.
-        self._pool = ThreadPoolExecutor(int(os.environ.get("POOL", 4)), "voicelatch")
+        self.work = Workers()
         self._gate = Gate(self._settings.allow)
         self._switchboard = Switchboard(self._gate)
         self._handlers: set[asyncio.Task[None]] = set()
-
-    def work(self, function: Callable[..., Value], /, *arguments: object) -> Awaitable[Value]:
-        return asyncio.get_running_loop().run_in_executor(self._pool, function, *arguments)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Take calls. Leaving ends those in progress with `error`; `drain` first to let them finish."""
         async with contextlib.AsyncExitStack() as stack:
-            stack.push_async_callback(asyncio.to_thread, self._pool.shutdown)
+            stack.push_async_callback(asyncio.to_thread, self.work.close)
             await self.work(self.service.warm_up)
             if self.announcer:
                 await stack.enter_async_context(self.announcer.running(self.service.events))

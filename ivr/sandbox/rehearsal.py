@@ -77,7 +77,7 @@ def rehearse(scene: Callable[[Line], Coroutine[Any, Any, Value]], far_end: FarEn
                 raise faults[0]
 
 
-async def at_once(function: Callable[..., Value], /, *arguments: object) -> Value:
+async def at_once(function: Callable[..., Value], /, *arguments: object, urgent: bool = False) -> Value:
     """Stands in for the thread pool."""
     return function(*arguments)
 
