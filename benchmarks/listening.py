@@ -1,6 +1,6 @@
 """How well answers are ended: real triplets played into a line, on clean, noisy and echoing connections.
 
-    python -m benchmarks.listening [--every N]
+    python -m benchmarks.listening [--every N] [--no-world]
 
 No PBX takes part and the clock is simulated, so the delays are the end-pointer's alone. The end of a triplet's speech
 is taken from the whole clean clip, by the scoring's own detector. An answer is cut off if it is ended before that.
@@ -23,11 +23,13 @@ from ivr.dialog.dialogue import listening_for
 from ivr.dialog.prompts import PromptBook
 from ivr.sandbox.rehearsal import at_once, rehearse
 from ivr.scoring.engine import Engine
+from ivr.scoring.world import WORLDS
+from ivr.training.evaluation import enrol_all
 from ivr.training.manifest import read_manifest
 from ivr.vocabulary import Phrase
 
 
-def listen(prompt, phrase, microphone, engine):
+def listen(prompt, phrase, microphone, heard_all):
     """When the answer was ended, in seconds from the start of the prompt, and the answer."""
     frames = iter(np.pad(microphone, (0, -len(microphone) % FRAME)).astype(np.float32).reshape(-1, FRAME))
 
@@ -36,11 +38,21 @@ def listen(prompt, phrase, microphone, engine):
             line.hear(frame)
 
     async def scene(line):
-        complete = partial(at_once, lambda samples: engine.heard_all(samples, phrase.words))
+        complete = partial(at_once, lambda samples: heard_all(samples, phrase.words))
         answer = await line.ask(prompt, speech=listening_for(phrase, complete))
         return asyncio.get_running_loop().time(), answer
 
     return rehearse(scene, far_end)
+
+
+def knowing_only_their_enrolments():
+    """For each caller, what tells that their answer is complete."""
+    engine = Engine.load(WORLDS / "universal")
+    users = enrol_all(engine, read_manifest(folder() / "bench/phone/enrol.csv"))
+    return {
+        name: partial(engine.heard_all, speaker=engine.speaker(user.voiceprint, engine.site([])))
+        for name, user in users.items()
+    }
 
 
 def usable(answer):
@@ -50,11 +62,12 @@ def usable(answer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1, help="use only every Nth triplet")
+    parser.add_argument("--no-world", action="store_true", help="as if the words were a site's own")
     arguments = parser.parse_args()
     engine, book, rng = Engine.load(), PromptBook.load(), np.random.default_rng(0)
     rooms = [read_audio(path) for path in sorted((folder() / "rooms").glob("*hfrp*"))]
     hum = read_audio(folder() / "noise" / "pink_noise.flac")
-    rows = {}
+    rows, ears = {}, knowing_only_their_enrolments() if arguments.no_world else {}
     began, heard_seconds = time.process_time(), 0.0
     for clip in read_manifest(folder() / "bench/phone/test.csv")[:: arguments.every]:
         whole = engine.hear(clip.samples, clip.words)
@@ -87,7 +100,7 @@ def main():
             ("speaking along", along, said(along) + floor * noise * (said(along) == 0)),
             ("echo alone", None, floor * noise + echo),
         ):
-            ended, answer = listen(prompt, phrase, microphone, engine)
+            ended, answer = listen(prompt, phrase, microphone, ears.get(clip.speaker, engine.heard_all))
             heard_seconds += ended
             if start is None:
                 rows.setdefault(condition, []).append((np.nan, len(answer) > 0))

@@ -91,7 +91,7 @@ def cpu_seconds(site):
         sum(sum(process.cpu_times()[:2]) for process in family(pid))
         for pid in (site.process.pid, site.pbx.asterisk.pid)
     )
-    return np.array([time.monotonic(), service, asterisk, time.process_time()])
+    return np.array([time.monotonic(), service, asterisk, time.process_time(), psutil.cpu_times().steal])
 
 
 def footprint(site):
@@ -134,13 +134,14 @@ async def measure(options, spare):
             shutil.copytree(site.service.data, spare, dirs_exist_ok=True)
         await site.process.start()
         print(f"Before any call: {footprint(site)}", flush=True)
-        calls, marks = [], {}
+        calls, marks, stretch = [], {}, max(options.calls // 10, options.at_once)
 
         async def call(turn):
             if turn in (options.at_once, options.calls - 1):
                 marks[turn] = cpu_seconds(site)
-            if turn and (turn + 1) % max(options.calls // 10, options.at_once) == 0:
-                print(f"At call {turn + 1}: {footprint(site)}", flush=True)
+            if turn and (turn + 1) % stretch == 0 and calls:
+                latest = [record for record, _ in calls[-stretch:]]
+                print(f"At call {turn + 1}: {footprint(site)}; {replies(latest)}", flush=True)
             caller, impostor = crowd.caller(turn)
             calls.append((await site.call("verify", caller), impostor))
 
@@ -160,7 +161,7 @@ def report(options, calls, marks):
     print(f"{replies(records)}; calls last a median of {np.median([record.seconds for record in records]):.1f} s")
     if len(marks) == 2:
         wall, *spent = marks[options.calls - 1] - marks[options.at_once]
-        print("Cores used by the service, Asterisk and the callers:", *(f"{each / wall:.2f}" for each in spent))
+        print("Cores used by the service, Asterisk, the callers, and other machines:", *(f"{each / wall:.2f}" for each in spent))
 
 
 def main():

@@ -20,7 +20,7 @@ from ivr.access.limits import Source
 from ivr.access.steps import Ask, Kind, Origin, Outcome, Problem, Reason, Reply, Result, Step, Topic
 from ivr.audio import RATE, Samples
 from ivr.errors import InputError
-from ivr.scoring.engine import Engine
+from ivr.scoring.engine import Engine, Speaker
 from ivr.settings import AccessPoint
 from ivr.store.database import DatabaseError
 
@@ -65,6 +65,8 @@ class Call:
         self.vocabulary = service.vocabularies[self.point.vocabulary]
         self.language = self.point.language or self.vocabulary.language
         self.engine: Engine | None = None
+        self.speaker: Speaker | None = None
+        """Whom the answers are being tried against."""
         self.brief = False
         self.draft = Draft(kind, name, origin, pilot=self.point.pilot and kind is Kind.VERIFICATION)
         self.source = Source(service.store, name, origin)
@@ -90,9 +92,8 @@ class Call:
     def heard_all(self, samples: Samples) -> bool:
         step, engine = self._step, self.engine
         try:
-            return bool(
-                isinstance(step, Ask) and step.phrase and engine and engine.heard_all(samples, step.phrase.words)
-            )
+            phrase = step.phrase if isinstance(step, Ask) else None
+            return bool(phrase and engine and engine.heard_all(samples, phrase.words, self.speaker))
         except Exception:
             logger.exception("Listening for the end of an answer failed")
             return False
@@ -122,6 +123,7 @@ class Call:
     def begin_again(self, kind: Kind) -> None:
         """Log the rest of the call as an attempt of its own."""
         self.draft, self.brief = Draft(kind, self.draft.access_point, self.draft.origin), False
+        self.speaker = None
         self._log_start()
 
     def _begin(self) -> Ask:

@@ -49,7 +49,8 @@ class Proof:
         if self.voice is None:
             call.draft.true_reason = Reason.NOT_ENROLLED if claim.user else Reason.UNKNOWN_USER
             voiceprint = service.voices.voiceprint(tried, self.engine) if tried else None
-        self._verification = voiceprint and Verification(self.engine, voiceprint, site, rule_of(call.point), history)
+        speaker = call.speaker = self.engine.speaker(voiceprint, site) if voiceprint else None
+        self._verification = speaker and Verification(self.engine, speaker, site, rule_of(call.point), history)
         self.expert = bool(owner and owner.expert)
         self.health = Health(vocabulary.words, self.voice.health if self.voice else {})
         self.judged: list[tuple[Answer, Judgement]] = []

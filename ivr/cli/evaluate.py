@@ -1,5 +1,7 @@
 """`voicelatch evaluate`."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,9 @@ import typer
 
 from ivr.cli.progress import shown_progress
 from ivr.errors import InputError
+
+_MOST_THREADS = 4
+"""More only contend for the interpreter."""
 
 WorldOption = Annotated[Path | None, typer.Option(metavar="DIR", help="A trained world. Default: the English one.")]
 
@@ -43,9 +48,10 @@ def evaluate(
             raise InputError(f"{output} is one of the manifests, and would be overwritten")
     engine, rule = Engine.load(world, system, published_model), Calibrated(false_acceptance / 100)
     enrolments, tests = read_manifest(enrol, require_speaker=True), read_manifest(test)
-    with shown_progress() as progress, threadpool_limits(1):
-        enrolled = evaluation.enrol_all(engine, enrolments, progress)
-        results = evaluation.evaluate(engine, enrolled, tests, rule, adapt, progress)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    with shown_progress() as progress, threadpool_limits(1), pool:
+        enrolled = evaluation.enrol_all(engine, enrolments, progress, pool.map)
+        results = evaluation.evaluate(engine, enrolled, tests, rule, adapt, progress, mapping=pool.map)
     if scores:
         results.write_scores(scores)
     if calls:

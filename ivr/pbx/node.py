@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -181,7 +182,14 @@ class Node:
                 await self.work(self.service.keep_house)
             except Exception:
                 log.exception("Housekeeping failed, and will be tried again")
+            await self.work(_return_free_memory)
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
+
+
+def _return_free_memory() -> None:
+    """Arrays of every size leave holes in glibc's heaps, which would otherwise grow by some kilobytes a call."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

@@ -14,7 +14,7 @@ _LONGEST_YIELD_SECONDS = 0.3
 
 
 class Workers:
-    """An answer is judged while its caller waits in silence, so it has a thread of its own, and other work gives way."""
+    """A caller waits in silence for an answer to be judged. So answers have a thread, and other work gives way."""
 
     def __init__(self) -> None:
         # Two answers at once fight each other and the loop for the interpreter, and both come later than in turn.

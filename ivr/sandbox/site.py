@@ -35,6 +35,8 @@ class NodeProcess:
     def __init__(self, data: Path) -> None:
         self._data = data
         self._process: asyncio.subprocess.Process | None = None
+        self.printed = ""
+        """While it started."""
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as this object)
 
     @property
@@ -47,6 +49,7 @@ class NodeProcess:
             *command, stdout=asyncio.subprocess.PIPE, stderr=self.errors
         )
         while self._process.stdout and (line := await self._process.stdout.readline()):
+            self.printed += line.decode()
             if line.startswith(b"Ready for calls"):
                 return
         raise InputError(f"The service did not start: {self.complaints()[-2000:]}")

@@ -91,12 +91,14 @@ class Engine:
         models = self.world.words if self.covers(words) else None
         return Answer(hearing, models, self.system.features(hearing), fingerprint(hearing.samples))
 
-    def heard_all(self, samples: Samples, words: Sequence[str]) -> bool:
-        """Whether the last prompted word has been said, so that a pause now is the end of the answer."""
-        models = self.world.words
+    def heard_all(self, samples: Samples, words: Sequence[str], speaker: Speaker | None = None) -> bool:
+        """Whether the last prompted word has been said, so that a pause now is the end of the answer.
+
+        Of words that the world lacks, only the claimed speaker's references can tell.
+        """
+        models, hearing = self.world.words, Hearing.of(samples, tuple(words))
         if models is None or not self.covers(words):
-            return False
-        hearing = Hearing.of(samples, tuple(words))
+            return speaker is not None and hearing.quality.has_speech and speaker.pronunciation.heard_all(hearing)
         speech = hearing.quality.speech
         scores = models.scores(hearing.frames, speech, words)
         if not hearing.quality.has_speech or (whole := models.align(scores, words)) is None:

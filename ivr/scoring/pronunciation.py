@@ -51,6 +51,11 @@ class Pronunciation:
             words = tuple(templates["words"].tolist())
             self._templates = Templates(words, templates["lengths"], templates["means"], templates["projection"])
 
+    def heard_all(self, hearing: Hearing) -> bool:
+        """For words that the world lacks."""
+        speech = hearing.quality.speech
+        return self._templates is not None and self._templates.heard_all(hearing.bands, speech, hearing.words)
+
     def missed(self, hearing: Hearing) -> NDArray[np.bool_]:
         """For each prompted word: whether something else was said in its place."""
         words, speech = hearing.words, hearing.quality.speech

@@ -27,6 +27,7 @@ _NOISE_FLOOR = np.float32(np.exp(-6))  # 26 dB under the speech: what a noisy li
 _MEAN_SHARE = np.float32(0.5)  # One word's mean spectrum is as much the word as the line, so only half comes off.
 _FRAMES_A_STATE = 2
 _FEWEST_STATES, _MOST_STATES = 4, 40
+_LEAST_LENGTH = 0.5
 _SILENCE = 0
 _ROUNDS = 2
 _SHRINKAGE = 0.1
@@ -103,6 +104,14 @@ class Templates:
     def heard(self, bands: Floats, speech: Mask, words: Sequence[str]) -> bool:
         """Whether the answer holds the prompted words, as far as the templates can tell."""
         return bool((self.fits(bands, speech, words) >= WRONG_BELOW).all())
+
+    def heard_all(self, bands: Floats, speech: Mask, words: Sequence[str]) -> bool:
+        """Whether every prompted word has been said, and at about its usual length."""
+        if not all(word in self._states for word in words) or not (reading := self.read(bands, speech, words)):
+            return False
+        spoken = np.bincount(reading.places[speech] + 1, minlength=len(words) + 1)[1:]
+        usual = _FRAMES_A_STATE * np.array([len(self._states[word]) for word in words])
+        return bool((reading.fits >= WRONG_BELOW).all() and (spoken >= _LEAST_LENGTH * usual).all())
 
     @cached_property
     def _states(self) -> dict[str, range]:

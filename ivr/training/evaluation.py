@@ -1,9 +1,11 @@
 """Every test recording against every enrolled speaker, through the code that judges calls."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,9 @@ from ivr.tables import write_table
 from ivr.training.manifest import Clip
 from ivr.training.progress import Progress, silent, tracked
 from ivr.training.rates import Trials
+
+Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""`map`, or that of a pool of threads where the work may have the machine to itself."""
 
 _DECIMALS = 4
 _SESSIONS_AT_ONCE = 50
@@ -91,20 +96,24 @@ def by_session(clips: Sequence[Clip]) -> dict[str, list[int]]:
     return dict(sessions)
 
 
-def enrol_all(engine: Engine, clips: Sequence[Clip], progress: Progress = silent) -> dict[str, Enrolled]:
+def enrol_all(
+    engine: Engine, clips: Sequence[Clip], progress: Progress = silent, mapping: Map = map
+) -> dict[str, Enrolled]:
     if not clips:
         raise InputError("the enrolment has no rows")
     speakers = defaultdict(list)
     for clip in clips:
         speakers[clip.speaker].append(clip)
-    enrolled = {}
-    for speaker, own in tracked(list(speakers.items()), "Enrolling", progress):
+
+    def enrol(own: Sequence[Clip]) -> Enrolled:
         # A call would have asked again for a take with no speech in it.
         spoken = [clip for clip in own if Hearing.of(clip.samples, ()).quality.has_speech] or own
         references = [Reference(clip.samples, clip.words, clip.session) for clip in spoken]
         history = History([fingerprint(clip.samples) for clip in own])
-        enrolled[speaker] = Enrolled(references, engine.enrol(references), history, own[-1].gender)
-    return enrolled
+        return Enrolled(references, engine.enrol(references), history, own[-1].gender)
+
+    names = tracked(list(speakers), "Enrolling", progress)
+    return dict(zip(names, mapping(enrol, list(speakers.values())), strict=True))
 
 
 def evaluate(
@@ -116,6 +125,7 @@ def evaluate(
     progress: Progress = silent,
     answers: Sequence[Answer] | None = None,
     site: Site | None = None,
+    mapping: Map = map,
 ) -> Results:
     """With `adapt`, each accepted claim is learnt from before the next session.
 
@@ -128,28 +138,32 @@ def evaluate(
     results = Results(tests, genders, np.full(shape, -np.inf), np.empty(shape, object))
     sessions = list(by_session(tests).items())
     calls: dict[tuple[str, str], Call] = {}
+    names = list(enrolled)
+
+    def hear(row: int) -> Answer:
+        return answers[row] if answers else engine.hear(tests[row].samples, tests[row].words)
+
+    def claim(batch: Mapping[str, Sequence[int]], heard: Mapping[int, Answer], column: int) -> None:
+        user = enrolled[claimed := names[column]]
+        speaker = engine.speaker(user.voiceprint, site)
+        for session, rows in batch.items():
+            call = Verification(engine, speaker, site, rule, user.history)
+            for row in rows:
+                judgement = call.judge(heard[row])
+                results.verdicts[row, column] = judgement.verdict
+                if judgement.score is not None:
+                    results.scores[row, column] = round(judgement.score, _DECIMALS)
+            calls[session, claimed] = Call(session, claimed, call.decision is Decision.ACCEPT, call.answers, call.score)
+            if adapt and call.lessons:
+                enrolled[claimed] = user = learn(engine, user, call.lessons, session)
+                speaker = engine.speaker(user.voiceprint, site)
+
     for first in range(0, len(sessions), _SESSIONS_AT_ONCE):
         batch = dict(sessions[first : first + _SESSIONS_AT_ONCE])
-        heard = {
-            row: answers[row] if answers else engine.hear(tests[row].samples, tests[row].words)
-            for rows in batch.values()
-            for row in rows
-        }
-        for column, (claimed, user) in enumerate(enrolled.items()):
-            progress("Scoring", first + len(batch) * column // len(enrolled), len(sessions))
-            speaker = engine.speaker(user.voiceprint, site)
-            for session, rows in batch.items():
-                call = Verification(engine, speaker, site, rule, user.history)
-                for row in rows:
-                    judgement = call.judge(heard[row])
-                    results.verdicts[row, column] = judgement.verdict
-                    if judgement.score is not None:
-                        results.scores[row, column] = round(judgement.score, _DECIMALS)
-                accepted = call.decision is Decision.ACCEPT
-                calls[session, claimed] = Call(session, claimed, accepted, call.answers, call.score)
-                if adapt and call.lessons:
-                    enrolled[claimed] = user = learn(engine, user, call.lessons, session)
-                    speaker = engine.speaker(user.voiceprint, site)
+        rows = [row for own in batch.values() for row in own]
+        heard = dict(zip(rows, mapping(hear, rows), strict=True))
+        for column, _ in enumerate(mapping(partial(claim, batch, heard), range(len(names)))):
+            progress("Scoring", first + len(batch) * column // len(names), len(sessions))
     progress("Scoring", len(sessions), len(sessions))
     results.calls.extend(calls[session, claimed] for session, _ in sessions for claimed in enrolled)
     return results

@@ -76,7 +76,10 @@ class Engine:
             quality=SimpleNamespace(has_speech=said.flaw is not Flaw.NO_SPEECH),
         )
 
-    def heard_all(self, samples, words):
+    def speaker(self, voiceprint, site):
+        return voiceprint
+
+    def heard_all(self, samples, words, speaker):
         return self.hear(samples, words).right_words
 
     def enrol(self, references, known=None):

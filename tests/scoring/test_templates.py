@@ -56,6 +56,9 @@ def test_connected_words_are_learnt_without_times_and_checked_one_by_one():
     assert (templates.fits(*answer, ["yellow", "river", "apple"]) < WRONG_BELOW).tolist() == [False, True, False]
     assert not templates.heard(*answer, ["apple", "garden", "yellow"])
     assert not templates.heard(*analysed(say("yellow garden", 3)), ["yellow", "garden", "apple"])
+    assert templates.heard_all(*answer, ["yellow", "garden", "apple"])
+    assert not templates.heard_all(*analysed(say("yellow garden", 3)), ["yellow", "garden", "apple"])
+    assert not templates.heard_all(*answer, ["yellow", "garden", "unrecorded"])
 
 
 def test_a_word_with_no_template_passes_while_the_others_are_still_checked(templates):
