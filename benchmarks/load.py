@@ -161,7 +161,10 @@ def report(options, calls, marks):
     print(f"{replies(records)}; calls last a median of {np.median([record.seconds for record in records]):.1f} s")
     if len(marks) == 2:
         wall, *spent = marks[options.calls - 1] - marks[options.at_once]
-        print("Cores used by the service, Asterisk, the callers, and other machines:", *(f"{each / wall:.2f}" for each in spent))
+        print(
+            "Cores used by the service, Asterisk, the callers, and other machines:",
+            *(f"{each / wall:.2f}" for each in spent),
+        )
 
 
 def main():

@@ -21,7 +21,7 @@ def test_the_caller_is_told_to_wait_only_while_an_enrolment_is_slow_to_store(boo
     )
     listener = Caller(Ear(book), Voice("silent", {}, ""))
 
-    async def work(function, *arguments):
+    async def work(function, *arguments, urgent=False):
         await asyncio.sleep(seconds)
         return function(*arguments)
 

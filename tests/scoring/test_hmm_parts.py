@@ -101,4 +101,6 @@ def test_the_comparer_is_a_cosine_under_the_full_inverse_covariance():
     whitening = np.linalg.cholesky(np.linalg.inv(np.eye(12) + scatter * strength / 2 / np.trace(scatter)))
     model, heard = (own[0] - centre) @ whitening, (tests - centre) @ whitening
     expected = heard @ model / np.linalg.norm(heard, axis=1) / np.linalg.norm(model)
-    assert Comparer(own, others, others @ others.T, strength).compare(tests)[0] == pytest.approx(expected, abs=1e-4)
+    site = np.concatenate([own[:1], others])
+    comparer = Comparer(own, site, site @ site.T, np.arange(len(site)) > 0, strength)
+    assert comparer.compare(tests)[0] == pytest.approx(expected, abs=1e-4)
