@@ -30,6 +30,9 @@ _FEWEST_STATES, _MOST_STATES = 4, 40
 _LEAST_LENGTH = 0.5
 _SILENCE = 0
 _ROUNDS = 2
+_LETTERS_IN_ANY_WORD = 6
+_EDGES_A_WORD = 12
+_PAUSE_GAIN, _CLEAR_PAUSE = 0.2, 15  # Against the squared log of a length's error; frames.
 _SHRINKAGE = 0.1
 _LEAST_VARIANCE = 1e-3  # Keeps the covariance of a few identical takes invertible.
 _OWN_SILENCE_COST = 1.5
@@ -47,7 +50,7 @@ class Recording:
     """`coarse_bands` of each, the original first."""
     speech: Mask
     spans: Indices | None = None
-    """(words, 2) frames, where a world has aligned it: a better start than equal parts."""
+    """(words, 2) frames, where a world has aligned it: a better start than a guess."""
 
     @property
     def usable(self) -> bool:
@@ -188,11 +191,36 @@ def _align_all(recordings: Sequence[Recording]) -> tuple[tuple[str, ...], Indice
 def _first_places(recording: Recording) -> Indices:
     places = np.full(len(recording.speech), -1)
     if recording.spans is None:
-        return _spread(places, recording.speech, range(len(recording.words)))
+        shares = _speech_shares(np.flatnonzero(recording.speech), recording.words)
+        places[recording.speech] = np.repeat(np.arange(len(shares)), shares)
+        return places
     for place, (first, last) in enumerate(recording.spans):
         spoken = recording.speech[first:last]
         places[first:last] = np.where(spoken, place, -1) if spoken.any() else place
     return places
+
+
+def _speech_shares(speech: Indices, words: Sequence[str]) -> Indices:
+    """How many of these frames each word gets: about as many as its spelling suggests, and ending at a pause if it can.
+
+    From equal shares, a long phrase can settle with its words shifted by one, and the owner is then always wrong.
+    """
+    usual = np.array([len(word) + _LETTERS_IN_ANY_WORD for word in words])
+    pauses = np.pad(np.diff(speech) - 1, 1)
+    step = max(len(speech) // (_EDGES_A_WORD * len(words)), 1)
+    edges = np.union1d(np.flatnonzero(pauses), [*range(0, len(speech), step), len(speech)])
+    gains = _PAUSE_GAIN * np.minimum(pauses[edges] / _CLEAR_PAUSE, 1)
+    with np.errstate(divide="ignore"):
+        lengths = np.log(np.maximum(edges[:, None] - edges, 0))
+    costs, origins = np.where(edges, np.inf, 0), []
+    for expected in np.log(usual * len(speech) / usual.sum()):
+        totals = costs + (lengths - expected) ** 2
+        origins.append(totals.argmin(axis=1))
+        costs = totals.min(axis=1) - gains
+    chosen = [len(edges) - 1]
+    for origin in reversed(origins):
+        chosen.append(origin[chosen[-1]])
+    return np.diff(edges[chosen[::-1]])
 
 
 def _state_ranges(words: Sequence[str], lengths: Indices) -> dict[str, range]:
@@ -200,11 +228,10 @@ def _state_ranges(words: Sequence[str], lengths: Indices) -> dict[str, range]:
     return {word: range(end - size, end) for word, size, end in zip(words, lengths.tolist(), ends, strict=True)}
 
 
-def _spread(labels: Indices, chosen: Mask, values: range) -> Indices:
+def _spread(labels: Indices, chosen: Mask, values: range) -> None:
     """Divide the chosen frames evenly among the values."""
     count = int(chosen.sum())
     labels[chosen] = values.start + np.arange(count) * len(values) // max(count, 1)
-    return labels
 
 
 def _sizes(recordings: Sequence[Recording], places: Sequence[Indices]) -> tuple[tuple[str, ...], Indices]:

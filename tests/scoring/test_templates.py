@@ -61,6 +61,20 @@ def test_connected_words_are_learnt_without_times_and_checked_one_by_one():
     assert not templates.heard_all(*answer, ["yellow", "garden", "unrecorded"])
 
 
+def test_short_and_long_words_of_a_long_phrase_are_learnt_in_their_places():
+    short, long = ("up", "go", "key"), ("responsibility", "congratulations", "mediterranean")
+
+    def phrase(first, take):
+        words = [each[(first + place * step) % 3] for each, step in ((short, 1), (long, 2)) for place in range(3)]
+        return words, analysed(np.concatenate([say(word, take)[1200:] for word in words]))
+
+    recordings = [
+        Recording(tuple(words), [bands], speech) for words, (bands, speech) in map(phrase, range(3), range(3))
+    ]
+    templates = learn_templates(recordings)
+    assert [word for word in short + long if not templates.heard(*analysed(say(word, 3)), [word])] == []
+
+
 def test_a_word_with_no_template_passes_while_the_others_are_still_checked(templates):
     answer = analysed(np.concatenate([say("sixteen"), say("river", 3)]))
     assert templates.heard(*answer, ["sixteen", "river"])
