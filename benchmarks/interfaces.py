@@ -103,7 +103,7 @@ async def calls(site, users, voices):
 
 
 def api(site, users, voices):
-    url = re.search(r"http://[\d.:]+", site.process.printed)[0]
+    url = re.findall(r"http://[\d.:]+", site.process.printed)[-1]
     token = Accounts(site.service.store).add_token("benchmark", Role.ADMIN, actor="benchmark")
     with httpx2.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http:
 
