@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from ivr.audio import Floats
 from ivr.scoring.arrays import unit
@@ -121,7 +122,7 @@ class Comparer:
         centring = np.eye(len(site), dtype=np.float32)[others] - weights
         gram = centring @ products @ centring.T
         gram.flat[:: count + 1] += (gram.trace() + 1e-6) * (count + _DOUBT) / (strength * count) if count else 0
-        self._shrinking = centring.T @ np.linalg.inv(gram) @ centring
+        self._shrinking = centring.T @ (lapack.sposv(gram, centring)[1] if count else centring)
         _, weighted, lengths = self._measured(own)
         self._direction = weighted[0] / lengths[0]
         share = float(lengths[0] * len(takes) / lengths[1:].sum())

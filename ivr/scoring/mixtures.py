@@ -24,11 +24,10 @@ class Mixtures:
     def _terms(self) -> Floats:
         """(states, components, 2 * dimensions + 1): a weighted log density is their product with `_powers`."""
         precisions = 1 / self.variances
-        spread = np.log(2 * np.pi * self.variances) + self.means**2 * precisions
-        constants = np.log(self.weights) - spread.sum(axis=2) / 2
-        return np.concatenate(
-            [-precisions / 2, self.means * precisions, constants[..., None]], axis=2, dtype=np.float32
-        )
+        scaled = self.means * precisions
+        spread = np.einsum("scd->sc", np.log(2 * np.pi * self.variances)) + np.vecdot(self.means, scaled)
+        constants = np.log(self.weights) - spread / 2
+        return np.concatenate([precisions / -2, scaled, constants[..., None]], axis=2, dtype=np.float32)
 
     def component_scores(self, frames: Floats, states: Indices | slice = ALL) -> Floats:
         """(components, states, frames): the log of each component's weight times its density."""

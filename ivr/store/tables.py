@@ -191,7 +191,8 @@ class Attempt(Base):
         Index(None, "user_id", "id"),
         Index(None, "result", "id"),
         Index(None, "reason", "id"),
-        Index(None, "access_point", "id"),
+        # A busy access point has much of the log, which is searched far sooner without a visit to each row.
+        Index("ix_attempts_access_point", "access_point", "id", "result", "caller_id", "user_id"),
         _NEVER_REUSE_IDS,
     )
 
