@@ -9,6 +9,7 @@ PAIR = "$(SPEECH)/bench/$(1)/enrol.csv" "$(SPEECH)/bench/$(1)/$(2).csv"
 PAPER_WORLD = $(VOICELATCH) world train "$(SPEECH)/train/an4.csv" "$(SPEECH)/train/commands.csv" --words "$(DIGITS)" \
 	--system $(1) --out models/worlds/english/$(1)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+BENCHMARK := $(ONE_THREAD) $(BIN)/python -m benchmarks
 
 .PHONY: run test lint bench papers models network worlds calibration
 .NOTPARALLEL:
@@ -25,11 +26,17 @@ lint: .venv/.test
 	$(BIN)/mypy
 
 bench: .venv/.test build/worlds/words/world.json build/worlds/door/world.json
-	$(ONE_THREAD) $(BIN)/python -m benchmarks.accuracy
-	$(ONE_THREAD) $(BIN)/python -m benchmarks.answer_cpu
+	$(BENCHMARK).accuracy
+	$(BENCHMARK).answer_cpu
+	$(BENCHMARK).calls
+	$(BENCHMARK).load --compare
+	$(BENCHMARK).load --calls 5000 --rounds 4
+	$(BENCHMARK).two_nodes
+	$(BENCHMARK).interfaces
+	$(BENCHMARK).console
 
 papers: .venv/.test
-	$(ONE_THREAD) $(BIN)/python -m benchmarks.papers
+	$(BENCHMARK).papers
 
 models: network worlds calibration
 

@@ -1,9 +1,10 @@
 """Many real SIP calls at once, with the service, Asterisk and the callers all on this machine.
 
-    python -m benchmarks.load [--at-once 100] [--calls 500] [--nodes 1] [--compare]
+    python -m benchmarks.load [--at-once 100] [--calls 500] [--nodes 1] [--rounds 1] [--compare]
 
 Each line dials again as soon as its call has ended. One call in ten is an impostor's. `--compare` then puts every call
 through an idle copy of the site, with the same phrases and the same speech, and counts the decisions that differ.
+`--rounds` parts the calls with a minute's rest, to show the memory that stays when no call is in progress.
 """
 
 import argparse
@@ -43,6 +44,7 @@ access_point_per_minute = 6000
 DECIDED = ("accepted", "rejected")
 MOST_USERS = 1002
 RAMP_SECONDS = 10
+REST_SECONDS = 65
 
 
 @dataclass
@@ -136,8 +138,10 @@ async def measure(options, spare):
         print(f"Before any call: {footprint(site)}", flush=True)
         calls, marks, stretch = [], {}, max(options.calls // 10, options.at_once)
 
+        rounds = [each.tolist() for each in np.array_split(np.arange(options.calls), options.rounds)]
+
         async def call(turn):
-            if turn in (options.at_once, options.calls - 1):
+            if turn in (options.at_once, rounds[0][-1]):
                 marks[turn] = cpu_seconds(site)
             if turn and (turn + 1) % stretch == 0 and calls:
                 latest = [record for record, _ in calls[-stretch:]]
@@ -145,8 +149,11 @@ async def measure(options, spare):
             caller, impostor = crowd.caller(turn)
             calls.append((await site.call("verify", caller), impostor))
 
-        await keep_busy(options.at_once, iter(range(options.calls)), call)
-        print(f"After the last: {footprint(site)}")
+        for turns in rounds:
+            await keep_busy(options.at_once, iter(turns), call)
+            if options.rounds > 1:
+                await asyncio.sleep(REST_SECONDS)
+                print(f"At rest after {len(calls)} calls: {footprint(site)}", flush=True)
         report(options, calls, marks)
         print(site.process.complaints(), end="")
     return calls
@@ -160,7 +167,7 @@ def report(options, calls, marks):
         print(f"{who}: {dict(Counter(ends))}")
     print(f"{replies(records)}; calls last a median of {np.median([record.seconds for record in records]):.1f} s")
     if len(marks) == 2:
-        wall, *spent = marks[options.calls - 1] - marks[options.at_once]
+        wall, *spent = marks[max(marks)] - marks[min(marks)]
         print(
             "Cores used by the service, Asterisk, the callers, and other machines:",
             *(f"{each / wall:.2f}" for each in spent),
@@ -172,6 +179,7 @@ def main():
     parser.add_argument("--at-once", type=int, default=100)
     parser.add_argument("--calls", type=int, default=500)
     parser.add_argument("--nodes", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--compare", action="store_true")
     options = parser.parse_args()
     if options.compare and options.calls > MOST_USERS:
