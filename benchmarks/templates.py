@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.speech_sets import halves, pick, print_rates, speakers
 from ivr.scoring.hearing import Hearing
-from ivr.scoring.templates import Recording, learn_templates
+from ivr.scoring.template_learning import Recording, learn_templates
 
 COPIES = 5
 """Simulated lines for each reference, as in an enrolment."""

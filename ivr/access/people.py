@@ -153,11 +153,6 @@ class People:
         with self._database.reading() as session:
             return session.scalars(select(func.count(User.id)).where(matching(text), *where)).one()
 
-    def expiring(self, *, limit: int | None = None) -> list[Person]:
-        """Idle users who will be erased unless they call or are changed."""
-        with self._database.reading() as session:
-            return self._people(session, User.expires_at.is_not(None), limit=limit)
-
     def update(self, number: str, *, actor: str = "python", **changes: Unpack[Changes]) -> Person:
         """Any update, even one that changes nothing, keeps an idle user from expiring."""
         values = columns(changes)

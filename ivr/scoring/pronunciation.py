@@ -9,7 +9,8 @@ from ivr.scoring.arrays import Arrays, digest, group, nested
 from ivr.scoring.hearing import Hearing
 from ivr.scoring.mixtures import Mixtures
 from ivr.scoring.system import Take
-from ivr.scoring.templates import WRONG_BELOW, Recording, Templates, learn_templates
+from ivr.scoring.template_learning import Recording, learn_templates
+from ivr.scoring.templates import WRONG_BELOW, Templates
 from ivr.scoring.words import WordModels
 
 _RELEVANCE = 6.0

@@ -11,7 +11,8 @@ from ivr.audio.features import FINE_BANDS, filter_bank
 from ivr.scoring.arrays import unit
 from ivr.scoring.dtw import frame_distances
 from ivr.scoring.engine import Answer
-from ivr.scoring.templates import Reading, Recording, read_each_by_the_others
+from ivr.scoring.template_learning import Recording, read_each_by_the_others
+from ivr.scoring.templates import Reading
 
 _AUDIBLE = 10 ** (-25 / 10)
 _BAND_FLOOR = np.float32(0.005)

@@ -1,10 +1,9 @@
 """The word check for words that no world covers, from the claimed caller's own references.
 
-Each word's takes are warped onto one another and averaged into a template. An answer is then read twice, as the
-prompt and as whichever words fit best, and a prompted word is wrong where the first reading is much the worse.
+An answer is read twice along the words' templates, as the prompt and as whichever words fit best. A prompted word is
+wrong where the first reading is much the worse.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,36 +24,14 @@ WRONG_BELOW = -0.19
 _CEPSTRA = 10
 _NOISE_FLOOR = np.float32(np.exp(-6))  # 26 dB under the speech: what a noisy line hides is hidden on every line.
 _MEAN_SHARE = np.float32(0.5)  # One word's mean spectrum is as much the word as the line, so only half comes off.
-_FRAMES_A_STATE = 2
-_FEWEST_STATES, _MOST_STATES = 4, 40
+FRAMES_A_STATE = 2
+FEWEST_STATES = 4
 _LEAST_LENGTH = 0.5
-_SILENCE = 0
-_ROUNDS = 2
-_LETTERS_IN_ANY_WORD = 6
-_EDGES_A_WORD = 12
-_PAUSE_GAIN, _CLEAR_PAUSE = 0.2, 15  # Against the squared log of a length's error; frames.
-_SHRINKAGE = 0.1
-_LEAST_VARIANCE = 1e-3  # Keeps the covariance of a few identical takes invertible.
+SILENCE = 0
 _OWN_SILENCE_COST = 1.5
 _SKIP_COST = 0.3
 _WORD_COST = 6.0
 _ANY_SOUND_SHARE = 0.3  # Of the rival reading: catches a word from outside the vocabulary, which no template fits.
-
-
-@dataclass(frozen=True)
-class Recording:
-    """One reference, as heard over its own line and over simulated ones that keep in step with it."""
-
-    words: tuple[str, ...]
-    copies: Sequence[Floats]
-    """`coarse_bands` of each, the original first."""
-    speech: Mask
-    spans: Indices | None = None
-    """(words, 2) frames, where a world has aligned it: a better start than a guess."""
-
-    @property
-    def usable(self) -> bool:
-        return 0 < len(self.words) <= int(self.speech.sum())
 
 
 @dataclass(frozen=True)
@@ -94,8 +71,12 @@ class Templates:
         spoken = np.flatnonzero(places >= 0)
         nearest = np.rint(np.interp(frames, spoken, places[spoken])).astype(np.intp)
         totals = np.bincount(nearest, prompted - rival, len(words))
-        weights = [1 / (_FRAMES_A_STATE * len(self._states[word])) if word in self._states else 0 for word in words]
+        weights = [1 / (FRAMES_A_STATE * len(self._states[word])) if word in self._states else 0 for word in words]
         return Reading((totals * weights).astype(np.float32), states, places, prompted)
+
+    def align(self, frames: Floats, speech: Mask, words: Sequence[str]) -> tuple[Indices, Indices] | None:
+        """`Reading.states` and `Reading.places` alone, from `template_frames`."""
+        return self._align(self._scores(frames, speech), words)
 
     def fits(self, bands: Floats, speech: Mask, words: Sequence[str]) -> Floats:
         """`Reading.fits`, for any recording and any words."""
@@ -113,12 +94,12 @@ class Templates:
         if not all(word in self._states for word in words) or not (reading := self.read(bands, speech, words)):
             return False
         spoken = np.bincount(reading.places[speech] + 1, minlength=len(words) + 1)[1:]
-        usual = _FRAMES_A_STATE * np.array([len(self._states[word]) for word in words])
+        usual = FRAMES_A_STATE * np.array([len(self._states[word]) for word in words])
         return bool((reading.fits >= WRONG_BELOW).all() and (spoken >= _LEAST_LENGTH * usual).all())
 
     @cached_property
     def _states(self) -> dict[str, range]:
-        return _state_ranges(self.words, self.lengths)
+        return state_ranges(self.words, self.lengths)
 
     @cached_property
     def _any_words(self) -> tuple[Indices, Mask]:
@@ -131,22 +112,22 @@ class Templates:
         squares = projected @ (-2 * self.means.T) + (self.means**2).sum(axis=1) + (projected**2).sum(axis=1)[:, None]
         if not speech.all():
             own_silence = ((projected - projected[~speech].mean(axis=0)) ** 2).sum(axis=1)
-            squares[:, _SILENCE] = np.minimum(squares[:, _SILENCE], _OWN_SILENCE_COST * own_silence)
+            squares[:, SILENCE] = np.minimum(squares[:, SILENCE], _OWN_SILENCE_COST * own_silence)
         scores = -3 * np.log(1 + squares / np.float32(2 * frames.shape[1]))
         return np.concatenate([scores, scores.max(axis=1, keepdims=True)], axis=1)
 
     def _align(self, scores: Floats, words: Sequence[str]) -> tuple[Indices, Indices] | None:
         """Each frame's state, and its word's place in `words` or -1. None if there are too few frames."""
-        states, starts = [_SILENCE], []
+        states, starts = [SILENCE], []
         for word in words:
             starts.append(len(states))
-            states += [*self._states.get(word, [len(self.means)] * 2 * _FEWEST_STATES), _SILENCE]
+            states += [*self._states.get(word, [len(self.means)] * 2 * FEWEST_STATES), SILENCE]
         chain, is_start = np.array(states, np.intp), np.zeros(len(states), np.bool_)
         is_start[starts] = True
         path = _best_path(scores, chain, is_start, False)
         if not len(path):
             return None
-        return chain[path], np.where(chain == _SILENCE, -1, np.cumsum(is_start) - 1)[path]
+        return chain[path], np.where(chain == SILENCE, -1, np.cumsum(is_start) - 1)[path]
 
 
 def template_frames(bands: Floats, speech: Mask) -> Floats:
@@ -155,118 +136,9 @@ def template_frames(bands: Floats, speech: Mask) -> Floats:
     return with_deltas(frames - _MEAN_SHARE * frames[speech].mean(axis=0))
 
 
-def learn_templates(recordings: Sequence[Recording]) -> Templates | None:
-    """Needs no times, also for references of several words. None if no reference has words."""
-    usable = [each for each in recordings if each.usable]
-    return _average(*_align_all(usable)) if usable else None
-
-
-def read_each_by_the_others(recordings: Sequence[Recording]) -> list[Reading | None]:
-    """Two or more usable recordings, each read by templates that it had no part in."""
-    words, lengths, frames, paths = _align_all(recordings)
-    readings = []
-    for index, recording in enumerate(recordings):
-        others = _average(words, lengths, frames[:index] + frames[index + 1 :], paths[:index] + paths[index + 1 :])
-        readings.append(others.read(recording.copies[0], recording.speech, recording.words))
-    return readings
-
-
-def _align_all(recordings: Sequence[Recording]) -> tuple[tuple[str, ...], Indices, list[Floats], list[Indices]]:
-    """The words and their lengths; each recording's (copies, frames, dimensions), and the state of each frame."""
-    frames = [np.stack([template_frames(copy, each.speech) for copy in each.copies]) for each in recordings]
-    places = [_first_places(each) for each in recordings]
-    # The second pass gives each word the length that it turned out to have in the first.
-    for _ in range(2):
-        words, lengths = _sizes(recordings, places)
-        states = _state_ranges(words, lengths)
-        paths = [_even_path(states, each.words, at) for each, at in zip(recordings, places, strict=True)]
-        for _ in range(_ROUNDS):
-            templates = _average(words, lengths, frames, paths)
-            for index, each in enumerate(recordings):
-                if aligned := templates._align(templates._scores(frames[index][0], each.speech), each.words):
-                    paths[index], places[index] = aligned
-    return words, lengths, frames, paths
-
-
-def _first_places(recording: Recording) -> Indices:
-    places = np.full(len(recording.speech), -1)
-    if recording.spans is None:
-        shares = _speech_shares(np.flatnonzero(recording.speech), recording.words)
-        places[recording.speech] = np.repeat(np.arange(len(shares)), shares)
-        return places
-    for place, (first, last) in enumerate(recording.spans):
-        spoken = recording.speech[first:last]
-        places[first:last] = np.where(spoken, place, -1) if spoken.any() else place
-    return places
-
-
-def _speech_shares(speech: Indices, words: Sequence[str]) -> Indices:
-    """How many of these frames each word gets: about as many as its spelling suggests, and ending at a pause if it can.
-
-    From equal shares, a long phrase can settle with its words shifted by one, and the owner is then always wrong.
-    """
-    usual = np.array([len(word) + _LETTERS_IN_ANY_WORD for word in words])
-    pauses = np.pad(np.diff(speech) - 1, 1)
-    step = max(len(speech) // (_EDGES_A_WORD * len(words)), 1)
-    edges = np.union1d(np.flatnonzero(pauses), [*range(0, len(speech), step), len(speech)])
-    gains = _PAUSE_GAIN * np.minimum(pauses[edges] / _CLEAR_PAUSE, 1)
-    with np.errstate(divide="ignore"):
-        lengths = np.log(np.maximum(edges[:, None] - edges, 0))
-    costs, origins = np.where(edges, np.inf, 0), []
-    for expected in np.log(usual * len(speech) / usual.sum()):
-        totals = costs + (lengths - expected) ** 2
-        origins.append(totals.argmin(axis=1))
-        costs = totals.min(axis=1) - gains
-    chosen = [len(edges) - 1]
-    for origin in reversed(origins):
-        chosen.append(origin[chosen[-1]])
-    return np.diff(edges[chosen[::-1]])
-
-
-def _state_ranges(words: Sequence[str], lengths: Indices) -> dict[str, range]:
+def state_ranges(words: Sequence[str], lengths: Indices) -> dict[str, range]:
     ends = (1 + np.cumsum(lengths)).tolist()
     return {word: range(end - size, end) for word, size, end in zip(words, lengths.tolist(), ends, strict=True)}
-
-
-def _spread(labels: Indices, chosen: Mask, values: range) -> None:
-    """Divide the chosen frames evenly among the values."""
-    count = int(chosen.sum())
-    labels[chosen] = values.start + np.arange(count) * len(values) // max(count, 1)
-
-
-def _sizes(recordings: Sequence[Recording], places: Sequence[Indices]) -> tuple[tuple[str, ...], Indices]:
-    durations = defaultdict(list)
-    for recording, at in zip(recordings, places, strict=True):
-        for place, word in enumerate(recording.words):
-            durations[word].append(np.count_nonzero(at == place))
-    states = np.array([np.median(each) // _FRAMES_A_STATE for each in durations.values()], np.intp)
-    return tuple(durations), states.clip(_FEWEST_STATES, _MOST_STATES)
-
-
-def _even_path(states: dict[str, range], words: Sequence[str], places: Indices) -> Indices:
-    path = np.full(len(places), _SILENCE, np.intp)
-    for place, word in enumerate(words):
-        _spread(path, places == place, states[word])
-    return path
-
-
-def _average(words: tuple[str, ...], lengths: Indices, frames: Sequence[Floats], paths: Sequence[Indices]) -> Templates:
-    everything = np.concatenate([copies.reshape(-1, copies.shape[2]) for copies in frames])
-    states = np.concatenate([np.tile(path, len(copies)) for copies, path in zip(frames, paths, strict=True)])
-    counts = np.bincount(states, minlength=1 + lengths.sum())
-    sums = np.stack([np.bincount(states, column, len(counts)) for column in everything.T], axis=1)
-    # A state that every take skipped lies between its neighbours.
-    seen = np.flatnonzero(counts)
-    means = np.stack(
-        [np.interp(np.arange(len(counts)), seen, column[seen] / counts[seen]) for column in sums.T], axis=1
-    )
-    errors = (everything - means.astype(np.float32)[states])[states != _SILENCE]
-    covariance = errors.T @ errors / len(errors)
-    covariance = (1 - _SHRINKAGE) * covariance + np.diag(_SHRINKAGE * np.diag(covariance) + _LEAST_VARIANCE)
-    projection = np.linalg.inv(np.linalg.cholesky(covariance)).T
-    return Templates(
-        words, lengths, (means @ projection).astype(np.float32), np.array(projection, np.float32, order="C")
-    )
 
 
 @kernel
@@ -292,7 +164,7 @@ def _best_path(scores: Floats, states: Indices, is_start: Mask, any_order: bool)
             elif node:
                 if totals[node - 1] > best:
                     best, origin = totals[node - 1], node - 1
-                if node > 1 and states[node] != _SILENCE and not is_start[node - 1]:
+                if node > 1 and states[node] != SILENCE and not is_start[node - 1]:
                     # Skipping into a word only leaves out the pause before it, which is free.
                     skipping = totals[node - 2] - np.float32(0 if is_start[node] else _SKIP_COST)
                     if skipping > best:

@@ -6,7 +6,8 @@ import pytest
 from ivr.audio.features import coarse_bands, power_spectra
 from ivr.audio.lines import SimulatedLine, random_handset, random_room
 from ivr.audio.quality import measure
-from ivr.scoring.templates import WRONG_BELOW, Recording, learn_templates
+from ivr.scoring.template_learning import Recording, learn_templates
+from ivr.scoring.templates import WRONG_BELOW
 from tests.scoring.espeak import say
 
 WORDS = ("apple", "river", "garden", "mountain", "yellow")

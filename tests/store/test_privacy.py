@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import select, update
 
 from ivr.access import housekeeping
+from ivr.access.concerns import Concern
 from ivr.access.records import Records
 from ivr.access.steps import Origin
 from ivr.audio.files import decode_audio, to_pcm
@@ -209,7 +210,7 @@ class TestExpiry:
         ada, bob = enrolled(service, "ada"), enrolled(service, "bob")
         time.advance(days=5000)
         service.keep_house()
-        assert (service.notice().users, len(service.people.expiring())) == (2, 2)
+        assert (service.notice().users, service.people.count("", Concern.EXPIRING.condition)) == (2, 2)
         time.advance(days=29)
         service.keep_house()
         verify(service, "ada", ada)
