@@ -62,6 +62,10 @@ class AudioSocketLine(PbxLine):
     def play(self, samples: Samples) -> None:
         self._unplayed = memoryview(to_pcm(samples))
 
+    @property
+    def unsent_seconds(self) -> float:
+        return len(self._unplayed) / _FRAME_BYTES * FRAME_SECONDS
+
     def tick(self) -> None:
         if not self._ended:
             frame, self._unplayed = self._unplayed[:_FRAME_BYTES], self._unplayed[_FRAME_BYTES:]

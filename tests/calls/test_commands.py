@@ -27,7 +27,7 @@ from ivr.sandbox.exchange import report_to_telephone
 from ivr.sandbox.site import NodeProcess
 from ivr.sandbox.telephone import Account, Telephone
 from ivr.settings import Address
-from tests.calls.stage import VOICELATCH, as_owner, asterisk, command, enrolled, in_turn, scenario, until, voices
+from tests.calls.stage import VOICELATCH, as_owner, asterisk, command, enrolled, in_turn, scenario, voices
 
 WEB = '[web]\nlisten = "127.0.0.1:0"\n'
 BARESIP_MODULES = Path("/usr/lib/baresip/modules")
@@ -110,8 +110,7 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
             await asyncio.sleep(0.3)
         await until_heard(["consent", "consent_keys"])
         tell("sndcode", "2")
-        with await asyncio.to_thread(Records.open, data) as records:
-            await until(lambda: [entry.reason for entry in records.log.search()] == ["no_consent"], seconds=60)
+        await until_heard(["no_consent"])
 
         async with in_turn():
             status, report = await command(VOICELATCH, "doctor", "--data", data)
@@ -121,6 +120,8 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
         run.send_signal(signal.SIGINT)
         assert await asyncio.wait_for(run.wait(), 20) == 0
         assert started and not any(map(is_running, started))
+        with Records.open(data) as records:
+            assert records.log.search()[0].reason == "no_consent"
 
 
 @contextlib.asynccontextmanager

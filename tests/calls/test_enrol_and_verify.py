@@ -36,8 +36,7 @@ async def test_a_caller_enrols_and_then_only_that_caller_gets_in(version, codec,
             place.call("verify", keying(place, stranger, number), codec=codec),
         )
         assert genuine.variables == {"branch": "verified", "result": "accepted", "reason": "voice", **identity}
-        if codec is not rtp.GSM:  # through which the simulated caller now and then mishears a prompt
-            assert genuine.caller.heard[-1] == ["accepted"]
+        assert genuine.caller.heard[-1] == ["accepted"]
         assert (impostor.result, impostor.variables["branch"]) == ("rejected", "reception")
         assert not any(impostor.variables[key] for key in identity)
         assert {entry.result for entry in place.service.log.search()} == {"enrolled", "accepted", "rejected"}
