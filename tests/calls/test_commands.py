@@ -9,6 +9,7 @@ import shutil
 import signal
 import socket
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -56,14 +57,18 @@ def configure_baresip(folder, printed, control):
     )
 
 
-def heard_by_baresip(folder, ear):
-    """From its recording, which it writes as the call goes on."""
+def heard_by_baresip(folder, ear, *, last):
+    """The prompts that a pause has ended in its growing recording. No pause follows a call's last one.
+
+    The ear names a prompt by its start. A key sent then would cut it short, and join it to the next.
+    """
     caller = Caller(ear, voices()[0], improvise=lambda *_: "")
     for path in folder.glob("*dec.wav"):
         sound = np.frombuffer(path.read_bytes()[44:], "<i2").astype(np.float32) / 32768
         for frame in sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME):
             caller.hear(frame, 0)
-    caller.take_in()
+    if last:
+        caller.take_in()
     return caller.heard
 
 
@@ -98,10 +103,11 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
             message = f'{{"command":"{order}","params":"{parameters}"}}'
             remote.write(f"{len(message)}:{message},".encode())
 
-        async def until_heard(names):
-            async with asyncio.timeout(40):
-                while names not in await asyncio.to_thread(heard_by_baresip, folder, ear):  # noqa: ASYNC110
-                    await asyncio.sleep(1)
+        async def until_heard(names, *, last=False):
+            deadline = time.monotonic() + 40
+            while names not in (heard := await asyncio.to_thread(heard_by_baresip, folder, ear, last=last)):
+                assert time.monotonic() < deadline, f"baresip heard {heard}, and not {names}"
+                await asyncio.sleep(0.5)
 
         tell("dial", extension)
         await until_heard(["code"])
@@ -110,7 +116,7 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
             await asyncio.sleep(0.3)
         await until_heard(["consent", "consent_keys"])
         tell("sndcode", "2")
-        await until_heard(["no_consent"])
+        await until_heard(["no_consent"], last=True)
 
         async with in_turn():
             status, report = await command(VOICELATCH, "doctor", "--data", data)
