@@ -106,7 +106,7 @@ def differences_when_idle(data, calls):
     differing, prompts = Counter(), PromptBook.load()
     with Service.open(data) as service:
         digits, draw = service.vocabulary("digits"), Vocabulary.challenge
-        service.background.submit = lambda job: None
+        service.background.submit = lambda job, owed=False: None
         for record, _ in calls:
             loaded = record.caller
             asked = ([name.removeprefix(WORDS) for name in names if WORDS in name] for names in loaded.heard)

@@ -1,6 +1,7 @@
 """Work that follows a call, done on one thread when the node has time for it."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -17,22 +18,36 @@ _PAUSE_SECONDS_A_CALL = 0.5
 
 
 class Background:
-    """Nothing given to it may be essential: a job is dropped if too many wait, or if the node stops."""
+    """A job is dropped if too many wait, or if the node stops, unless it is owed to a caller."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._jobs: deque[Callable[[], object]] = deque()
+        self._owed: deque[Callable[[], object]] = deque()
         self._calls = 0
+        self._room_given_at = -math.inf
         self._stopping = False
         self._worker: threading.Thread | None = None
 
-    def submit(self, job: Callable[[], object]) -> None:
+    def submit(self, job: Callable[[], object], *, owed: bool = False) -> None:
+        """An `owed` job goes first, and at once. Only a call that was given room may have one."""
         with self._changed:
-            if len(self._jobs) < _MOST_WAITING:
+            if owed:
+                self._owed.append(job)
+                self._changed.notify_all()
+            elif len(self._jobs) < _MOST_WAITING:
                 self._jobs.append(job)
             if self._worker is None:
                 self._worker = threading.Thread(target=self._work, name="voicelatch-background")
                 self._worker.start()
+
+    def give_room(self) -> bool:
+        """Whether a call may begin heavy work that could wait for a later call. On a busy node, few may."""
+        with self._changed:
+            if self._pause_left(self._room_given_at) > 0:
+                return False
+            self._room_given_at = time.monotonic()
+            return True
 
     def count_calls(self, change: int) -> None:
         with self._changed:
@@ -64,12 +79,13 @@ class Background:
     def _next(self) -> Callable[[], object] | None:
         with self._changed:
             began = time.monotonic()
-            while self._jobs and self._calls > _BUSY_ABOVE_CALLS:
-                if (left := began + self._calls * _PAUSE_SECONDS_A_CALL - time.monotonic()) <= 0:
-                    break
+            while self._jobs and not self._owed and (left := self._pause_left(began)) > 0:
                 self._changed.wait(left)
-            if self._jobs:
-                return self._jobs.popleft()
+            if waiting := self._owed or self._jobs:
+                return waiting.popleft()
             self._worker = None
             self._changed.notify_all()
             return None
+
+    def _pause_left(self, began: float) -> float:
+        return began + self._calls * _PAUSE_SECONDS_A_CALL - time.monotonic() if self._calls > _BUSY_ABOVE_CALLS else 0

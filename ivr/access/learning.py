@@ -19,7 +19,7 @@ def note_answers(session: Session, call: Call, proof: Proof) -> None:
     """Part of the transaction that admits the caller."""
     if proof.voice is None or (voice := session.get(Voice, proof.voice.id, with_for_update=True)) is None:
         return
-    voice.health = proof.health.stored()
+    voice.health = proof.health_after(voice.health).stored()  # a word may have been repaired since the call began
     if call.service.settings.privacy.keep_audio_days:
         session.add_all(
             KeptAnswer(
@@ -56,4 +56,4 @@ def learn_later(call: Call, proof: Proof, spoiled: str | None = None, repairs: S
             if (row := service.voices.apply(session, revision)) and replaced:
                 row.health = Health(words, {word: old for word, old in row.health.items() if word != replaced}).stored()
 
-    service.background.submit(learn)
+    service.background.submit(learn, owed=bool(repairs))

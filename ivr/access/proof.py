@@ -2,6 +2,8 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 from ivr.access.call import Call, Refusal
 from ivr.access.health import Health, culprit
@@ -106,7 +108,12 @@ class Proof:
         """Refuses unless the voice was accepted. Only then does the call say how each word is doing."""
         if not (self.voice and self._verification and self._verification.decision is Decision.ACCEPT):
             raise Refusal(Result.REJECTED, self._why_not())
-        self.health.observe([(answer.words, judgement) for answer, judgement in self.judged])
+        self.health = self.health_after(self.voice.health)
+
+    def health_after(self, stored: Mapping[str, Any]) -> Health:
+        health = Health(self._call.vocabulary.words, stored)
+        health.observe([(answer.words, judgement) for answer, judgement in self.judged])
+        return health
 
     def _why_not(self) -> Reason:
         verdicts = [judgement.verdict for _, judgement in self.judged]

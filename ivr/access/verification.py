@@ -30,7 +30,7 @@ def verify(call: Call, passed: str) -> Script[Outcome]:
         return admit(call, claim, None, Reason.PIN)
     how = (yield from second_factor(call, claim)) if call.point.pin else Reason.VOICE
     spoiled = proof.health.failing[0] if proof.lessons and proof.health.failing else None
-    repairs = (yield from _record_anew(call, proof, spoiled)) if spoiled else []
+    repairs = (yield from _record_anew(call, proof, spoiled)) if spoiled and call.service.background.give_room() else []
     outcome = admit(call, claim, proof, how)
     if call.draft.result is Result.ACCEPTED:
         learn_later(call, proof, spoiled, repairs)

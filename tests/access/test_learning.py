@@ -1,3 +1,4 @@
+import threading
 from collections import Counter
 
 import pytest
@@ -66,7 +67,11 @@ class TestSpoiledWord:
 
     @pytest.fixture
     def ada(self, service):
-        number, script = service.people.add("Ada").number, service.vocabulary("trial-words").script()
+        return self.spoiled(service, "Ada")
+
+    @staticmethod
+    def spoiled(service, name):
+        number, script = service.people.add(name).number, service.vocabulary("trial-words").script()
         takes = [
             Reference(say("noise" if each.words == ("bier",) else "ada", each.words), each.words) for each in script
         ]
@@ -91,6 +96,24 @@ class TestSpoiledWord:
         callers = self.calls(service, ada, 8, repair=[SILENCE] * 9)
         assert {caller.ended for caller in callers} == {"accepted/voice"}
         assert ("bier",) not in [ask.phrase.words for caller in callers for ask in caller.on("challenge")]
+
+    def test_on_a_busy_node_is_stored_at_once_and_the_next_owner_waits(self, service, ada):
+        other = self.spoiled(service, "Bea")
+        service.background.count_calls(1000)
+        for _ in range(1000):
+            service.background.submit(lambda: None)
+        stored, drain = threading.Event(), service.drain
+        service.drain = lambda: None
+        assert sum(bool(caller.on("repair")) for caller in self.calls(service, ada, 10)) == 1
+        service.background.submit(stored.set, owed=True)
+        assert stored.wait(10)
+        assert service.people.get(ada).enrolments[0].words["bier"].state == "good"
+
+        callers = self.calls(service, other, 10)
+        assert {(caller.ended, len(caller.on("repair"))) for caller in callers} == {("accepted/voice", 0)}
+        service.background.count_calls(-1000)
+        service.drain = drain
+        assert any(caller.on("repair") for caller in self.calls(service, other, 3))
 
     def test_cannot_be_declared_by_an_impostor(self, service, ada):
         before = service.people.get(ada).enrolments
