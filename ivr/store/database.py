@@ -19,6 +19,15 @@ from ivr.store.tables import Base
 WAIT_SECONDS = 10
 """For a connection or a lock. After it a call fails, and does not hang."""
 
+_JOURNAL_BYTES = 2**25  # or it would stay as large as the largest transaction ever made it
+_PRAGMAS = (
+    "journal_mode=WAL",
+    f"journal_size_limit={_JOURNAL_BYTES}",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",
+)
+
 Row = TypeVar("Row", bound=Base)
 
 
@@ -115,7 +124,7 @@ def _sqlite_engine(url: URL, file: Path) -> Engine:
         connection = sqlite3.connect(
             f"{file.as_uri()}?mode=rw", uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 

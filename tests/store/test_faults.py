@@ -210,3 +210,13 @@ class TestStartUp:
         (tmp_path / "worlds/english/world.json").write_text("{")
         with pytest.raises(InputError, match="worlds/english"):
             Service.open(tmp_path, create=True)
+
+
+@sqlite_only
+def test_the_journal_shrinks_after_a_large_transaction(service):
+    journal = service.database.file.with_name(f"{service.database.file.name}-wal")
+    with service.database.writing() as session:
+        session.execute(text("CREATE TABLE large AS SELECT zeroblob(40000000)"))
+    largest = journal.stat().st_size
+    service.people.add("Ada")
+    assert journal.stat().st_size <= 2**25 < largest
