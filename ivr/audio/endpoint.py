@@ -1,8 +1,10 @@
 """Finds the caller's speech in what a line has delivered since a prompt began, and tells it from the prompt's echo."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+import scipy.fft
 from numpy.typing import NDArray
 
 from ivr.audio import RATE, Floats, Samples
@@ -157,16 +159,21 @@ def _echo_delay(prompt: Samples, heard: Samples, until_frame: int) -> int | None
     """In frames, if the second before `until_frame` holds the prompt. Cross-correlation with the phase transform."""
     end, longest = until_frame * FRAME, _LONGEST_ECHO_FRAMES * FRAME
     start = max(0, end - _ECHO_PROBE_FRAMES * FRAME)
-    sent = np.pad(prompt, (longest, 0))[start : end + longest]
+    sent = np.concatenate([np.zeros(max(longest - start, 0), np.float32), prompt[max(start - longest, 0) : end]])
     if not sent.any():
         return None
     size = 2**14
-    cross = np.fft.rfft(sent, size) * np.fft.rfft(heard[start:end] * np.hanning(end - start) ** 0.2, size).conj()
+    cross = scipy.fft.rfft(sent, size) * scipy.fft.rfft(heard[start:end] * _taper(end - start), size).conj()
     magnitude = np.abs(cross)
     # The floor keeps empty bands, which hold only rounding noise, from being raised to full weight.
-    whitened = np.fft.irfft(cross / (magnitude + 0.01 * magnitude.mean() + 1e-12), size)
+    whitened = scipy.fft.irfft(cross * (1 / (magnitude + (0.01 * magnitude.mean() + 1e-12))), size)
     by_delay = np.abs(whitened[longest::-1])
     best = int(by_delay.argmax())
     around = by_delay[max(0, best - 8 * FRAME) : best + 8 * FRAME]
     needed = _LATE_ECHO_PEAK if best > _LATE_ECHO_FRAMES * FRAME else _ECHO_PEAK
     return round(best / FRAME) if by_delay[best] > needed * np.sqrt(np.mean(around**2)) else None
+
+
+@cache
+def _taper(length: int) -> Floats:
+    return (np.hanning(length) ** 0.2).astype(np.float32)
