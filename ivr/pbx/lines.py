@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import cast
 from uuid import UUID, uuid4
@@ -12,6 +12,7 @@ from ivr.audio.endpoint import FRAME, FRAME_SECONDS
 from ivr.audio.files import from_pcm, to_pcm
 from ivr.dialog.line import Line
 from ivr.pbx.audiosocket import LONGEST_PAYLOAD, AudioSocketError, Decoder, Kind, Message
+from ivr.pbx.batch_write import write_each
 from ivr.pbx.gate import Gate
 
 log = logging.getLogger(__name__)
@@ -28,13 +29,29 @@ class PbxLine(Line):
         super().__init__()
         self.connected = asyncio.Event()
         self._transport: asyncio.Transport | None = None
+        self._descriptor = -1
 
     def connect(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
+        self._transport, self._descriptor = transport, transport.get_extra_info("socket").fileno()
         self.connected.set()
 
-    def tick(self) -> None:
-        """Called every 20 ms."""
+    def next_frame(self) -> bytes:
+        """Asked for every 20 ms. Empty if there is none to send."""
+        return b""
+
+    @staticmethod
+    def send_frames(lines: Iterable["PbxLine"]) -> None:
+        direct = []
+        for line in lines:
+            if (transport := line._transport) and not transport.is_closing() and (frame := line.next_frame()):
+                if transport.get_write_buffer_size():  # it must not overtake what is waiting
+                    line._send(frame)
+                else:
+                    direct.append((line, frame))
+        taken = write_each([(line._descriptor, frame) for line, frame in direct])
+        for (line, frame), count in zip(direct, taken, strict=True):
+            if count < len(frame):
+                line._send(frame[count:])
 
     def end(self) -> None:
         """Hand the call back. Asterisk then closes the connection: some versions spin if we close it first."""
@@ -66,10 +83,11 @@ class AudioSocketLine(PbxLine):
     def unsent_seconds(self) -> float:
         return len(self._unplayed) / _FRAME_BYTES * FRAME_SECONDS
 
-    def tick(self) -> None:
-        if not self._ended:
-            frame, self._unplayed = self._unplayed[:_FRAME_BYTES], self._unplayed[_FRAME_BYTES:]
-            self._send(bytes(Message(Kind.AUDIO, bytes(frame).ljust(_FRAME_BYTES, b"\0"))) if frame else _SILENT_FRAME)
+    def next_frame(self) -> bytes:
+        if self._ended:
+            return b""
+        frame, self._unplayed = self._unplayed[:_FRAME_BYTES], self._unplayed[_FRAME_BYTES:]
+        return bytes(Message(Kind.AUDIO, bytes(frame).ljust(_FRAME_BYTES, b"\0"))) if frame else _SILENT_FRAME
 
     def end(self) -> None:
         self._ended = True
@@ -114,11 +132,11 @@ class Switchboard:
     async def pace(self) -> None:
         """One clock for all calls. It sleeps while there are none."""
         now = asyncio.get_running_loop().time
+        write_each([])  # loads the compiled loop before the first call
         while await self._in_use.wait():
             due = now()
             while self._lines:
-                for line in self._lines:
-                    line.tick()
+                PbxLine.send_frames(self._lines)
                 due = max(due + FRAME_SECONDS, now() - _MOST_FRAMES_TO_CATCH_UP * FRAME_SECONDS)
                 await asyncio.sleep(due - now())
             self._in_use.clear()
