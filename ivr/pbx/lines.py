@@ -29,10 +29,9 @@ class PbxLine(Line):
         super().__init__()
         self.connected = asyncio.Event()
         self._transport: asyncio.Transport | None = None
-        self._descriptor = -1
 
     def connect(self, transport: asyncio.Transport) -> None:
-        self._transport, self._descriptor = transport, transport.get_extra_info("socket").fileno()
+        self._transport = transport
         self.connected.set()
 
     def next_frame(self) -> bytes:
@@ -47,9 +46,9 @@ class PbxLine(Line):
                 if transport.get_write_buffer_size():  # it must not overtake what is waiting
                     line._send(frame)
                 else:
-                    direct.append((line, frame))
-        taken = write_each([(line._descriptor, frame) for line, frame in direct])
-        for (line, frame), count in zip(direct, taken, strict=True):
+                    direct.append((line, transport.get_extra_info("socket").fileno(), frame))
+        taken = write_each([(descriptor, frame) for _, descriptor, frame in direct])
+        for (line, _, frame), count in zip(direct, taken, strict=True):
             if count < len(frame):
                 line._send(frame[count:])
 
