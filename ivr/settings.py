@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
+from phonenumbers import SUPPORTED_REGIONS
 from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyNetwork, PlainValidator, SecretStr, model_validator
 
 from ivr.config_file import KeyMistake, Section, fold, folded, read_config
@@ -51,6 +52,14 @@ def _name(value: Any) -> Any:
     if isinstance(value, str) and not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", fold(value)):
         raise ValueError(f'"{value}" must be at most 40 letters, digits, hyphens and underscores')
     return fold(value)
+
+
+def _country(value: Any) -> str:
+    code = str(value).strip().upper()
+    if not isinstance(value, str) or code not in SUPPORTED_REGIONS:
+        hint = 'the United Kingdom is "GB"' if code == "UK" else 'examples are "US", "GB" and "DE"'
+        raise ValueError(f'"{value}" is not a two-letter country code (ISO 3166); {hint}')
+    return code
 
 
 def _listed(value: Any) -> Any:
@@ -185,6 +194,8 @@ class Privacy(Section):
 
 class Settings(Section):
     timezone: ZoneInfo | None = None
+    country: Annotated[str, BeforeValidator(_country)] | None = None
+    """The country whose national phone numbers this site uses, such as "GB"."""
     storage: Storage = Storage()
     scoring: Scoring = Scoring()
     pbx: Pbx = Pbx()

@@ -55,6 +55,9 @@ def test_a_file_as_people_save_it_means_the_same(load, saved):
         ("[lockout]\ntries = 3\nTries = 4", "lockout.Tries: is given twice"),
         ("[replay]\nenabled = false", "replay: no such key"),
         ('timezone = "Mars/Olympus"', "timezone"),
+        ('country = "uk"', 'country: "uk" is not a two-letter country code (ISO 3166); the United Kingdom is "GB"'),
+        ('country = "Germany"', 'country: "Germany" is not a two-letter'),
+        ("country = 44", 'country: "44" is not a two-letter'),
         ('[web]\nlisten = "8080"', "web.listen"),
         ('[pbx]\nnodes = 2\naudio = "127.0.0.1:4572"', "pbx.audio: with pbx.nodes = 2 it needs port 4573"),
         ("[access_points]", "access_points"),
@@ -76,6 +79,10 @@ def test_a_file_as_people_save_it_means_the_same(load, saved):
 def test_a_mistake_names_its_key(load, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load(text)
+
+
+def test_the_country_is_optional_and_in_any_case(load):
+    assert (load("").country, load('country = " gb "').country) == (None, "GB")
 
 
 def test_another_encoding_is_named(load):
