@@ -1,6 +1,6 @@
 """Reruns the three papers' experiments on our corpora: python -m benchmarks.papers [PART...]
 
-Prints the tables of docs/papers.md and docs/systems.md, and draws the plots.
+Prints the tables of docs/research/papers.md and docs/research/systems.md, and draws the plots.
 """
 
 import sys

@@ -15,7 +15,7 @@ from ivr.training.rates import Trials
 from ivr.training.word_models import train_word_models
 from ivr.training.worlds import Heard, align_corpus, hear_corpus, vocabulary
 
-PLOTS = Path(__file__).parents[2] / "docs" / "papers"
+PLOTS = Path(__file__).parents[2] / "docs" / "research" / "papers"
 
 
 @dataclass(frozen=True)
