@@ -13,10 +13,16 @@ from ivr.errors import InputError
 
 MAX_BYTES = 32 * 2**20
 MAX_ROWS = 200_000
+MAX_LINES, MAX_CELLS = 2**20, 10_000_000
+"""Blank ones included: a spreadsheet may save all the lines that it has."""
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # lines: titles and notes may stand above it
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+# A spreadsheet that is set to another separator starts a new cell after each of these.
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+_FORMULA = r"""(?=['"\s]*[=+\-@]|'*[\t\r])"""
+_LIVE, _DEFUSED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
+_FILLED_LINE = re.compile(r"\w[^\r\n]*")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 
@@ -66,6 +72,7 @@ def parse_table(data: bytes, name: str, required: Sequence[str], optional: Seque
     Give column names in lower case with underscores: "external_id" also finds "External ID".
     """
     text = _decode(data, name)
+    _check_size(text, name)
     separator, header_line = _find_header(text, name, required)
     records = _records(text, name, separator, header_line)
     header = [_column_name(cell) for cell in next(records)[1]]
@@ -114,6 +121,15 @@ def _decode(data: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f'{name}, line {line}: this is not UTF-8 text; save the file as "CSV UTF-8"') from error
+
+
+def _check_size(text: str, name: str) -> None:
+    """By counting alone, since a parsed cell takes many times the memory of its text."""
+    too_many_lines = max(text.count("\n"), text.count("\r")) > MAX_LINES
+    if too_many_lines or any(islice(_FILLED_LINE.finditer(text), MAX_ROWS + _HEADER_WITHIN, None)):
+        raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows")
+    if max(map(text.count, _SEPARATORS)) > MAX_CELLS:
+        raise InputError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -172,10 +188,8 @@ def _places(header: list[str], name: str, required: Sequence[str], optional: Seq
 
 
 def _defused(cell: object) -> object:
-    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell
+    return _LIVE.sub("'", cell) if isinstance(cell, str) and not _NUMBER.fullmatch(cell) else cell
 
 
 def _restored(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return _DEFUSED.sub("", cell) if "'" in cell else cell

@@ -87,6 +87,25 @@ def test_limits(monkeypatch):
         parsed(bytes(tables.MAX_BYTES + 1))
 
 
+@pytest.mark.parametrize(
+    ("row", "count", "cause"),
+    [("a\n", 15_000_000, "rows"), ("a\r", 300_000, "rows"), ("\n", 30_000_000, "rows"), (",", 30_000_000, "cells")],
+)
+def test_an_oversize_table_is_refused_before_it_is_parsed(monkeypatch, row, count, cause):
+    monkeypatch.setattr(tables, "_lines", lambda _: pytest.fail("it was parsed"))
+    with pytest.raises(InputError, match=f"limit of .* {cause}"):
+        parsed("name\n" + row * count)
+
+
+def test_blank_rows_do_not_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    assert len(parsed("name,external_id\na,\nb,\n" + ",\n" * 100)) == 2
+
+
+def test_a_formula_stays_text_when_the_file_is_opened_with_another_separator():
+    assert format_table(["a"], [["x;=1+1;y"], ["x\t@A1"]]) == "a\nx;'=1+1;y\nx\t'@A1\n"
+
+
 def test_formulas_are_written_as_text_and_numbers_as_numbers():
     row = ["=1+1", "@A1", "-x", " +x", "\tx", "-1.5", -2, None]
     assert format_table(["a"], [row]) == "a\n'=1+1,'@A1,'-x,' +x,'\tx,-1.5,-2,\n"
