@@ -8,13 +8,12 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from ivr.audio import RATE, Floats, Samples
+from ivr.audio.frames import FRAME, FRAME_SECONDS, NOTHING_DB, frame_levels
 
-FRAME = RATE // 50
-"""Samples in 20 ms: one packet of a call."""
-FRAME_SECONDS = FRAME / RATE
+__all__ = ["FRAME", "FRAME_SECONDS", "Speech", "Turn", "frame_levels"]
+
 LONGEST_TURN_FRAMES = 90 * 50
 
-_NOTHING_DB = -120.0  # the level given to digital zeros, which have no logarithm
 _QUIETEST_SPEECH_DB = -60.0
 _OVER_NOISE_DB = 9.0
 _UNDER_PEAK_DB = 30.0  # anything fainter beside the caller is breath, reverberation or somebody else
@@ -31,24 +30,6 @@ _ECHO_PEAK, _LATE_ECHO_PEAK, _LATE_ECHO_FRAMES = 9.0, 14.0, 24
 _ECHO_JITTER_FRAMES = 2
 _ECHO_DECAY_DB = 0.55  # a frame: a corridor that rings for two seconds
 _OVER_ECHO_DB = 8.0
-
-
-def _telephone_band() -> Floats:
-    """Windowed Fourier basis from 250 to 3400 Hz, which leaves out hum. Shape (FRAME, 2 * bins)."""
-    window = np.hanning(FRAME + 2)[1:-1]
-    phases = 2 * np.pi * np.outer(np.arange(FRAME), np.arange(250, 3401, RATE / FRAME)) / RATE
-    basis = np.hstack([np.cos(phases), np.sin(phases)]) * window[:, None] * np.sqrt(2 / (FRAME * window @ window))
-    return np.asarray(basis, np.float32)
-
-
-_BAND = _telephone_band()
-
-
-def frame_levels(samples: Samples) -> Floats:
-    """Power in the telephone band, in dB below full scale, for each whole frame."""
-    band = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME) @ _BAND
-    power = np.maximum(np.einsum("ij,ij->i", band, band), 10 ** (_NOTHING_DB / 10))
-    return np.asarray(10 * np.log10(power), np.float32)
 
 
 @dataclass(frozen=True)
@@ -121,7 +102,7 @@ class Turn:
         """The speech with a margin. Gaps inside it are closed up: a late packet must not put a hole in a word."""
         first, last = max(0, speech.start - _MARGIN_FRAMES), min(len(self._levels), speech.end + _MARGIN_FRAMES)
         index = np.arange(first, last)
-        kept = (self._levels[first:last] > _NOTHING_DB + 1) | (index < speech.start) | (index >= speech.end)
+        kept = (self._levels[first:last] > NOTHING_DB + 1) | (index < speech.start) | (index >= speech.end)
         return self._buffer[first * FRAME : last * FRAME].reshape(-1, FRAME)[kept].ravel()
 
     def _echo_levels(self, loud: NDArray[np.bool_]) -> Floats | float:
@@ -131,15 +112,13 @@ class Turn:
             self._echo_sought_until = int(suspect[-1]) + 1
             self._echo_delay = _echo_delay(self._prompt, self._buffer, self._echo_sought_until)
         if self._echo_delay is None:
-            return _NOTHING_DB
+            return NOTHING_DB
 
         count, reach = len(loud), _ECHO_JITTER_FRAMES
-        sent = np.pad(
-            frame_levels(self._prompt), (self._echo_delay + reach, count + reach), constant_values=_NOTHING_DB
-        )
+        sent = np.pad(frame_levels(self._prompt), (self._echo_delay + reach, count + reach), constant_values=NOTHING_DB)
         strong = sent[reach : reach + count] > sent[: reach + count].max() - 10
         if not strong.any():
-            return _NOTHING_DB
+            return NOTHING_DB
         # The lower quartile, because the caller may be speaking over the rest.
         gain = np.percentile((self._levels - sent[reach : reach + count])[strong], 25)
         smeared = np.lib.stride_tricks.sliding_window_view(sent, 2 * reach + 1)[:count].max(axis=1)
@@ -148,9 +127,9 @@ class Turn:
 
 
 def _noise_level(levels: Floats) -> float:
-    sent = levels[levels > _NOTHING_DB + 1]
+    sent = levels[levels > NOTHING_DB + 1]
     if not len(sent):
-        return _NOTHING_DB
+        return NOTHING_DB
     tenth = len(sent) // 10
     return float(max(np.partition(sent, tenth)[tenth], levels[-_RECENT_FRAMES:].min()))
 
