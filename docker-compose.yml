@@ -1,4 +1,4 @@
-# Asterisk, Voicelatch and PostgreSQL. docs/asterisk.md has the steps.
+# Asterisk, Voicelatch and PostgreSQL. docs/reference/deployment.md has the steps.
 # The three secrets come from a file .env beside this one. Use letters and digits only.
 version: "3.8"
 

@@ -11,7 +11,7 @@ from ivr.hours import Hours
 from ivr.settings import Settings, load_settings
 
 DOOR = '[access_points.door]\nidentify = "id_word"\nfalse_acceptance = "0.01%"\ngroups = ["staff"]\n'
-MANUAL = (Path(__file__).parents[1] / "docs/settings.md").read_text()
+MANUAL = (Path(__file__).parents[1] / "docs/reference/settings.md").read_text()
 
 
 @pytest.fixture
