@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ivr.sandbox.voices import Voice
 REACTION_SECONDS = 0.3
 BETWEEN_WORDS = (0.1, 0.4)
 
+_USUAL_KEYS = {"consent_keys": "1", "hand_over": "1", "call_back": "1"}
 _END_OF_PROMPT_FRAMES = 14
 _SPEECH_UNDER_PEAK_DB = 30
 _ROOM_NOISE = 10 ** (-66 / 20)
@@ -86,10 +88,12 @@ class Caller:
         if self.improvise and (response := self.improvise(self, names)) is not None:
             return response
         for name in reversed(names):
-            if keys := {"consent_keys": "1", "hand_over": "1", **self.keys}.get(name.removesuffix(BRIEF)):
+            if keys := (_USUAL_KEYS | self.keys).get(name.removesuffix(BRIEF)):
                 self.narrate(f"keys   {keys}")
                 return keys
-        if words := [name.removeprefix(WORDS) for name in names if name.removeprefix(WORDS) in self.voice.takes]:
+        # Only the words that end a prompt are to be repeated: one may also read out a user number.
+        cue = list(takewhile(lambda name: name.startswith(WORDS), reversed(names)))[::-1]
+        if words := [name.removeprefix(WORDS) for name in cue if name.removeprefix(WORDS) in self.voice.takes]:
             self.narrate(f"says   {' '.join(words)}")
             return self.utterance([self.voice.say(word) for word in words])
         if any("id_word" in name for name in names):
