@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ivr.audio import RATE, Floats, Samples
+from ivr.audio.conditioning import conditioned
 from ivr.audio.files import to_pcm
 from ivr.errors import InputError
 from ivr.scoring.answer import Answer
@@ -81,8 +82,7 @@ class Engine:
         return models is not None and len(words) > 0 and all(word in models for word in words)
 
     def _hearing(self, samples: Samples, words: Sequence[str]) -> Hearing:
-        clean = np.nan_to_num(np.asarray(samples, np.float32)).clip(-1, 1)
-        hearing = Hearing.of(clean, tuple(words))
+        hearing = Hearing.of(conditioned(samples), tuple(words))
         return hearing.aligned(self.world.words) if self.world.words and self.covers(words) else hearing
 
     def hear(self, samples: Samples, words: Sequence[str]) -> Answer:
@@ -96,7 +96,7 @@ class Engine:
 
         Of words that the world lacks, only the claimed speaker's references can tell.
         """
-        models, hearing = self.world.words, Hearing.of(samples, tuple(words))
+        models, hearing = self.world.words, Hearing.of(conditioned(samples), tuple(words))
         if models is None or not self.covers(words):
             return speaker is not None and hearing.quality.has_speech and speaker.pronunciation.heard_all(hearing)
         speech = hearing.quality.speech

@@ -16,7 +16,7 @@ from ivr.scoring.hearing import Hearing
 from ivr.scoring.pieces import NETWORK, PUBLISHED, UNIVERSAL, Describer, Pieces
 from ivr.scoring.system import Take
 
-_VERSION = "1"
+_VERSION = "2"
 """Raise it when the code that makes voiceprints changes, so that stored ones are rebuilt."""
 _WORD_STRENGTHS = Strengths(within=250, between=250, general=0, doubt=100)
 _STRENGTHS = {

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ivr.audio.conditioning import conditioned
 from ivr.errors import InputError
 from ivr.scoring.adaptation import retained
 from ivr.scoring.engine import Answer, Engine, Site
@@ -107,9 +108,9 @@ def enrol_all(
 
     def enrol(own: Sequence[Clip]) -> Enrolled:
         # A call would have asked again for a take with no speech in it.
-        spoken = [clip for clip in own if Hearing.of(clip.samples, ()).quality.has_speech] or own
+        spoken = [clip for clip in own if Hearing.of(conditioned(clip.samples), ()).quality.has_speech] or own
         references = [Reference(clip.samples, clip.words, clip.session) for clip in spoken]
-        history = History([fingerprint(clip.samples) for clip in own])
+        history = History([fingerprint(conditioned(clip.samples)) for clip in own])
         return Enrolled(references, engine.enrol(references), history, own[-1].gender)
 
     names = tracked(list(speakers), "Enrolling", progress)

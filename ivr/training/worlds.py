@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ivr.audio import Floats, Indices
+from ivr.audio.conditioning import conditioned
 from ivr.errors import InputError
 from ivr.scoring.arrays import Arrays, digest, nested
 from ivr.scoring.crowd import main_directions
@@ -96,7 +97,8 @@ def _enough_of_each(clips: Sequence[Clip], names: Sequence[str]) -> list[Clip]:
 
 def hear_corpus(clips: Sequence[Clip], progress: Progress = silent) -> list[Heard]:
     heard = [
-        Heard(clip.speaker, [Hearing.of(clip.samples, clip.words)]) for clip in tracked(clips, "Listening", progress)
+        Heard(clip.speaker, [Hearing.of(conditioned(clip.samples), clip.words)])
+        for clip in tracked(clips, "Listening", progress)
     ]
     if not (spoken := [each for each in heard if each.versions[0].quality.has_speech]):
         raise InputError("there is no speech in the corpus's recordings")

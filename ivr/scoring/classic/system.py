@@ -20,7 +20,7 @@ from ivr.scoring.world import World
 
 METHODS: dict[str, Callable[[Arrays], Method]] = {"dtw": Warping, "hmm": Hmm, "nodes": Nodes}
 
-_VERSION = "1"
+_VERSION = "2"
 """Raise it when the code that makes voiceprints changes, so that stored ones are rebuilt."""
 _FOLDS = 3
 
