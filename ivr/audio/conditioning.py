@@ -24,7 +24,8 @@ def conditioned(samples: Samples) -> Samples:
     if not tones.any():
         return samples
     # Cut, not silenced: digital silence would pass for the noise floor. The last part-frame goes with its neighbour.
-    return samples[np.repeat(~np.append(tones, tones[-1]), FRAME)[: len(samples)]]
+    kept = np.repeat(~np.append(tones, tones[-1]), FRAME)
+    return samples.compress(kept[: len(samples)])
 
 
 def _slow_part(samples: Samples) -> Floats:

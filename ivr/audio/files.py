@@ -1,13 +1,18 @@
-"""Audio files as Asterisk and people save them, to and from the product's own samples."""
+"""Audio files as Asterisk, browsers and people save them, to and from the product's own samples."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path, PurePath
+from typing import BinaryIO, TypeAlias
 
+import av
 import numpy as np
 import soundfile
 import soxr
+from av.container import InputContainer
 
-from ivr.audio import RATE, Samples
+from ivr.audio import RATE, Floats, Samples
+from ivr.audio.channels import channel_number, mono
 from ivr.errors import InputError
 
 MAX_BYTES = 256 * 2**20
@@ -20,37 +25,51 @@ OVERRUN_SECONDS = 0.5
 _FULL_SCALE = 32768
 _STEP = np.float32(1 / _FULL_SCALE)
 _BLOCK_FRAMES = 2**18
-_LONGEST_BARE_HEADER = 1024
 _HEADROOM = 4  # Floating-point files may overshoot a little; whole numbers saved as floats overshoot by thousands.
-_GSM_SIGNATURE = 0xD
+_GSM_SIGNATURE, _GSM_FRAME_BYTES = 0xD, 33
 
-# Asterisk's formats without a header, which only the extension identifies: encoding and sampling rate.
+# FFmpeg also knows playlists, which would have it open other files and addresses.
+_CONTAINERS = "wav,w64,flac,ogg,mp3,aac,mov,matroska,aiff,au,caf,amr,asf,nistsphere"
+# Asterisk's formats without a header, which only the extension identifies: FFmpeg's demuxer and the sampling rate.
 _HEADERLESS = {
-    ".gsm": ("GSM610", 8000),
-    **dict.fromkeys((".alaw", ".al", ".alw"), ("ALAW", 8000)),
-    **dict.fromkeys((".ulaw", ".ul", ".ulw", ".mu"), ("ULAW", 8000)),
-    **dict.fromkeys((".sln", ".slin"), ("PCM_16", 8000)),
-    **{f".sln{khz}": ("PCM_16", khz * 1000) for khz in (12, 16, 24, 32, 48, 96, 192)},
-    ".sln44": ("PCM_16", 44100),
+    ".gsm": ("gsm", 8000),
+    ".g722": ("g722", 16000),
+    **dict.fromkeys((".alaw", ".al", ".alw"), ("alaw", 8000)),
+    **dict.fromkeys((".ulaw", ".ul", ".ulw", ".mu"), ("mulaw", 8000)),
+    **dict.fromkeys((".sln", ".slin"), ("s16le", 8000)),
+    **{f".sln{khz}": ("s16le", khz * 1000) for khz in (12, 16, 24, 32, 48, 96, 192)},
+    ".sln44": ("s16le", 44100),
 }
-_FORMATS = "WAV, FLAC, Ogg, MP3, AIFF, or Asterisk's .gsm, .alaw, .ulaw, .sln or .sln16"
+_FORMATS = "WAV, FLAC, Ogg, WebM, MP3, M4A, AIFF, or Asterisk's .gsm, .g722, .alaw, .ulaw, .sln or .sln16"
+
+_Packets: TypeAlias = "list[av.Packet[av.AudioStream]]"
 
 
-def read_audio(path: Path, start: float | None = None, end: float | None = None) -> Samples:
-    """A file's audio, or the part between two times in seconds. A header with no samples gives no samples."""
+def read_audio(
+    path: Path,
+    start: float | None = None,
+    end: float | None = None,
+    *,
+    channel: int | str | None = None,
+    longest: int = MAX_SECONDS,
+) -> Samples:
+    """A file's audio, or the part between two times in seconds. A header with no samples gives no samples.
+
+    `channel` is the one to keep, counted from 1. A file of more than `longest` seconds is refused undecoded.
+    """
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file")
         with path.open("rb") as file:
-            opening, size = file.read(4), path.stat().st_size
+            samples = _decode(file, str(path), channel_number(channel), longest)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    return excerpt(_decode(path, str(path), opening, size), start, end, str(path))
+    return excerpt(samples, start, end, str(path))
 
 
-def decode_audio(data: bytes, name: str) -> Samples:
+def decode_audio(data: bytes, name: str, *, channel: int | str | None = None, longest: int = MAX_SECONDS) -> Samples:
     """The audio in a file's bytes. `name` is for messages, and its extension identifies a format with no header."""
-    return _decode(io.BytesIO(data), name, data[:4], len(data))
+    return _decode(io.BytesIO(data), name, channel_number(channel), longest)
 
 
 def excerpt(samples: Samples, start: float | None, end: float | None, name: str) -> Samples:
@@ -82,53 +101,93 @@ def from_pcm(data: bytes) -> Samples:
     return np.frombuffer(data, "<i2", len(data) // 2).astype(np.float32) * _STEP
 
 
-def _decode(file: Path | io.BytesIO, name: str, opening: bytes, size: int) -> Samples:
-    if size > MAX_BYTES:
+def _decode(file: BinaryIO, name: str, channel: int | None, longest: int) -> Samples:
+    if file.seek(0, io.SEEK_END) > MAX_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_BYTES // 2**20} MB for an audio file")
     try:
-        with _open(file, name, opening) as sound:
-            _check_header(sound, name, size)
-            return _mono_at_our_rate(sound, name)
-    except soundfile.LibsndfileError as error:
-        cause = error.error_string.rstrip(".")
+        with _open(file, name) as container:
+            if not container.streams.audio or not container.streams.audio[0].codec_context:
+                raise InputError(f"{name} has no audio that can be decoded; save it as {_FORMATS}")
+            stream = container.streams.audio[0]
+            _check_header(stream.codec_context, name, channel)
+            blocks = _blocks(stream, _packets(container, stream, name, longest), name, longest)
+            return mono(_at_our_rate(blocks, name, channel), name)
+    except (av.FFmpegError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
         raise InputError(f"{name} cannot be read as audio ({cause}); save it as {_FORMATS}") from error
 
 
-def _open(file: Path | io.BytesIO, name: str, opening: bytes) -> soundfile.SoundFile:
-    extension = PurePath(name).suffix.lower()
+def _open(file: BinaryIO, name: str) -> InputContainer:
+    file.seek(0)
+    opening, extension = file.read(4), PurePath(name).suffix.lower()
+    file.seek(0)
+    demuxer, options = None, {"format_whitelist": _CONTAINERS}
     # A file that was only renamed would otherwise decode as loud noise.
     if extension in _HEADERLESS and opening not in (b"RIFF", b"fLaC", b"OggS"):
-        encoding, rate = _HEADERLESS[extension]
-        if encoding == "GSM610" and opening and opening[0] >> 4 != _GSM_SIGNATURE:
+        demuxer, rate = _HEADERLESS[extension]
+        options = {} if demuxer == "g722" else {"sample_rate": str(rate)}
+        if demuxer == "gsm" and opening and opening[0] >> 4 != _GSM_SIGNATURE:
             raise InputError(f"{name} is not GSM audio, whatever its name says")
-        endian = "LITTLE" if encoding == "PCM_16" else None
-        return soundfile.SoundFile(file, samplerate=rate, channels=1, format="RAW", subtype=encoding, endian=endian)
-    if extension in (".raw", ".pcm"):
+        if demuxer == "gsm":  # A recording that was interrupted ends in part of a frame, which FFmpeg refuses.
+            data = file.read()
+            file = io.BytesIO(data[: len(data) - len(data) % _GSM_FRAME_BYTES])
+    elif extension in (".raw", ".pcm"):
         raise InputError(f"{name} does not say how it is encoded; rename it to .sln, .sln16, .alaw or .ulaw")
-    return soundfile.SoundFile(file)
+    return av.open(file, "r", demuxer, container_options=options)
 
 
-def _check_header(sound: soundfile.SoundFile, name: str, size: int) -> None:
-    if sound.format == "WAV" and not sound.frames and size > _LONGEST_BARE_HEADER:
-        raise InputError(f"{name} was not finished: its header counts no samples; `sox --ignore-length` mends it")
-    if not MIN_RATE <= sound.samplerate <= MAX_RATE:
-        raise InputError(f"{name} is sampled at {sound.samplerate} Hz; it must be {MIN_RATE} to {MAX_RATE} Hz")
-    if sound.channels > MAX_CHANNELS:
-        raise InputError(f"{name} has {sound.channels} channels; the limit is {MAX_CHANNELS}")
-    if sound.frames > MAX_SECONDS * sound.samplerate:
-        raise InputError(f"{name} is longer than the limit of {MAX_SECONDS // 60} minutes for an audio file")
+def _check_header(codec: av.AudioCodecContext, name: str, channel: int | None) -> None:
+    if not MIN_RATE <= codec.rate <= MAX_RATE:
+        raise InputError(f"{name} is sampled at {codec.rate} Hz; it must be {MIN_RATE} to {MAX_RATE} Hz")
+    if codec.channels > MAX_CHANNELS:
+        raise InputError(f"{name} has {codec.channels} channels; the limit is {MAX_CHANNELS}")
+    if channel and channel > codec.channels:
+        raise InputError(f"{name} has no channel {channel}: it has only {codec.channels}")
 
 
-def _mono_at_our_rate(sound: soundfile.SoundFile, name: str) -> Samples:
-    """Block by block, so that a long studio recording never sits in memory at its own rate."""
-    resampler = soxr.ResampleStream(sound.samplerate, RATE, 1) if sound.samplerate != RATE else None
-    blocks: list[Samples] = []
-    last = False
-    while not last:
-        block = sound.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)
-        last = len(block) < _BLOCK_FRAMES
-        if not (np.abs(block) <= _HEADROOM).all():
+def _too_long(name: str, longest: int) -> InputError:
+    limit = f"{longest // 60} minutes" if longest > 60 else f"{longest} seconds"
+    return InputError(f"{name} is longer than the limit of {limit}")
+
+
+def _packets(container: InputContainer, stream: av.AudioStream, name: str, longest: int) -> _Packets:
+    """Measured by themselves, since a recorder that writes to a pipe cannot put the length in the header."""
+    packets, ticks, most = [], 0, (longest + OVERRUN_SECONDS) / (stream.time_base or 1)
+    for packet in container.demux(stream):
+        if not 0 < packet.size < stream.codec_context.block_align:  # WAV pads GSM's odd blocks with a byte
+            packets.append(packet)
+        if (ticks := ticks + (packet.duration or 0)) > most:
+            raise _too_long(name, longest)
+    return packets
+
+
+def _blocks(stream: av.AudioStream, packets: _Packets, name: str, longest: int) -> Iterator[av.AudioFrame]:
+    """A codec's frames are too small to convert one by one, and a studio recording too large to hold at its rate."""
+    waiting = av.AudioFifo()
+    for packet in packets:
+        for frame in stream.decode(packet):
+            frame.pts = None
+            waiting.write(frame)
+            if waiting.samples_written > longest * frame.rate:
+                raise _too_long(name, longest)
+            while block := waiting.read(_BLOCK_FRAMES):
+                yield block
+    if block := waiting.read():
+        yield block
+
+
+def _at_our_rate(blocks: Iterator[av.AudioFrame], name: str, channel: int | None) -> Floats:
+    """(channels, samples)."""
+    to_float, resampler, parts = av.AudioResampler("flt"), None, []
+    for block in (converted for each in blocks for converted in to_float.resample(each)):
+        sound: Floats = np.asarray(block.to_ndarray(), np.float32).reshape(block.samples, -1)
+        if not (np.abs(sound) <= _HEADROOM).all():
             raise InputError(f"{name} is damaged: some of its samples are far beyond full scale, or not numbers")
-        mono = block.mean(axis=1)
-        blocks.append(resampler.resample_chunk(mono, last=last) if resampler else mono)
-    return np.concatenate(blocks).clip(-1, 1)
+        sound = np.ascontiguousarray(sound[:, channel - 1 : channel] if channel else sound)
+        if block.rate != RATE:
+            resampler = resampler or soxr.ResampleStream(block.rate, RATE, sound.shape[1])
+            sound = resampler.resample_chunk(sound)
+        parts.append(sound)
+    if resampler:
+        parts.append(resampler.resample_chunk(parts[-1][:0], last=True))
+    return np.ascontiguousarray(np.concatenate(parts).clip(-1, 1).T) if parts else np.zeros((1, 0), np.float32)

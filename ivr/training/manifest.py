@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ivr.audio import RATE, Samples
+from ivr.audio.channels import channel_number
 from ivr.audio.files import encode_wav, excerpt, read_audio
 from ivr.errors import InputError
 from ivr.tables import Row, read_table, write_table
@@ -15,7 +16,7 @@ MAX_HOURS = 50
 """Of all the recordings that one manifest names, since they are held in memory (115 MB an hour)."""
 
 _REQUIRED = ("path", "speaker", "text")
-_OPTIONAL = ("start", "end", "gender", "session")
+_OPTIONAL = ("start", "end", "gender", "session", "channel")
 _GENDERS = {"male": "m", "female": "f"}
 _BETWEEN_WORDS = re.compile(r'[\s,;:.!?()"\u200b\u201c-\u201e\u2010-\u2015-]+')
 _NEVER_SPOKEN = re.compile(r"[\x00-\x08\x0e-\x1f<>*]")  # Left in, these would silently make a word an unknown one.
@@ -49,12 +50,16 @@ def read_manifest(path: Path, *, require_speaker: bool = False) -> list[Clip]:
             raise row.error(f"the text has {stray[0]!r} in it; write only the words that are spoken")
         if require_speaker and not row["speaker"]:
             raise row.error("the speaker is empty")
+        try:
+            channel_number(row["channel"])
+        except InputError as error:
+            raise row.error(str(error)) from error
 
     recordings = _read_recordings(path.parent, rows)
     clips = []
     for number, (row, (start, end)) in enumerate(zip(rows, times, strict=True), 1):
         try:
-            samples = excerpt(recordings[row["path"]], start, end, row["path"])
+            samples = excerpt(recordings[row["path"], row["channel"]], start, end, row["path"])
         except InputError as error:
             raise row.error(str(error)) from error
         gender = row["gender"].lower()
@@ -85,19 +90,20 @@ def split_words(text: str) -> tuple[str, ...]:
     return tuple(filter(None, _BETWEEN_WORDS.split(plain)))
 
 
-def _read_recordings(folder: Path, rows: list[Row]) -> dict[str, Samples]:
-    recordings: dict[str, Samples] = {}
+def _read_recordings(folder: Path, rows: list[Row]) -> dict[tuple[str, str], Samples]:
+    """By path and channel."""
+    recordings: dict[tuple[str, str], Samples] = {}
     total = 0
     for row in rows:
-        if row["path"] in recordings:
+        if (key := (row["path"], row["channel"])) in recordings:
             continue
         try:
-            samples = read_audio(folder / row["path"].replace("\\", "/"))
+            samples = read_audio(folder / row["path"].replace("\\", "/"), channel=row["channel"])
         except InputError as error:
             raise row.error(str(error)) from error
         total += len(samples)
         if total > MAX_HOURS * 3600 * RATE:
             raise row.error(f"the recordings up to here pass the limit of {MAX_HOURS} hours for one manifest")
         samples.flags.writeable = False
-        recordings[row["path"]] = samples
+        recordings[key] = samples
     return recordings

@@ -48,7 +48,7 @@ def test_an_empty_clip_keeps_its_place(read):
 
 def test_a_recording_is_decoded_once_and_no_clip_can_change_it(read, monkeypatch):
     opened = []
-    monkeypatch.setattr(manifest, "read_audio", lambda path: opened.append(path) or read_audio(path))
+    monkeypatch.setattr(manifest, "read_audio", lambda path, **_: opened.append(path) or read_audio(path))
     clips = read(HEADER + "audio/a.wav,0,1,jo,,,one\n" * 50)
     assert (len(clips), len(opened)) == (50, 1)
     assert not clips[0].samples.flags.writeable

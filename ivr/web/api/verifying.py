@@ -10,9 +10,8 @@ from ivr.access import steps
 from ivr.access.call import LONGEST_ANSWER_SECONDS
 from ivr.access.details import printable
 from ivr.access.statistics import is_in_progress
-from ivr.audio import RATE, Samples
+from ivr.audio import Samples
 from ivr.audio.files import decode_audio
-from ivr.errors import InputError
 from ivr.web.api.models import Challenge, NewChallenge, NewVerification, NoChallenge, Outcome, Phrase, Verification
 from ivr.web.backend import TheBackend, TheOperator
 from ivr.web.explanations import REASONS
@@ -56,18 +55,18 @@ def answer_challenge(
         list[UploadFile], File(max_length=_MOST_RECORDINGS, description="One file for each phrase, in order.")
     ],
     pin: Annotated[str, Form(max_length=steps.PIN_DIGITS[-1])] = "",
+    channel: Annotated[
+        str, Form(max_length=8, description="The caller's channel in stereo files: left, right, or a number from 1.")
+    ] = "",
 ) -> Outcome:
     """Works once. A file that cannot be read is refused with 422, and leaves the challenge open."""
-    recordings = [_recording(upload, place) for place, upload in enumerate(audio, 1)]
+    recordings = [_recording(upload, place, channel) for place, upload in enumerate(audio, 1)]
     return Outcome.model_validate(backend.service.challenges.answer(challenge, recordings, pin))
 
 
-def _recording(upload: UploadFile, place: int) -> Samples:
+def _recording(upload: UploadFile, place: int, channel: str) -> Samples:
     name = printable(upload.filename or "") or f"Recording {place}"
-    samples = decode_audio(upload.file.read(), name)
-    if len(samples) > LONGEST_ANSWER_SECONDS * RATE:
-        raise InputError(f"{name} is longer than the limit of {LONGEST_ANSWER_SECONDS} seconds for an answer")
-    return samples
+    return decode_audio(upload.file.read(), name, channel=channel, longest=LONGEST_ANSWER_SECONDS)
 
 
 @router.post("/verifications", status_code=HTTPStatus.ACCEPTED)
