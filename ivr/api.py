@@ -1,10 +1,12 @@
 """The Python API: enrol and verify from your own program, with no PBX and no server. docs/api.md describes it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from ivr.access.naming import NoSuchUser
 from ivr.access.service import Service
 from ivr.access.steps import Ask, Origin, Outcome, Result, Topic
 from ivr.audio import Samples
@@ -23,7 +25,10 @@ _ACTOR = "python"
 
 
 class Voicelatch:
-    """A site, by its data folder, which is made if need be. A service may be running on the same one."""
+    """A site, by its data folder, which is made if need be. A service may be running on the same one.
+
+    A `user` is a user number, or "external-id:ID" or "name:NAME".
+    """
 
     def __init__(self, data: str | PathLike[str], access_point: str = DEFAULT_ACCESS_POINT) -> None:
         self._service = Service.open(Path(data), create=True)
@@ -49,6 +54,8 @@ class Voicelatch:
 
     def verify(self, user: str, record: Callable[[str], Audio], *, pin: str = "") -> Outcome:
         """`record` is given each phrase to ask for, and returns the answer. All the rules of a call apply."""
+        with suppress(NoSuchUser):  # A name that is nobody's ends like a wrong voice, as on a call.
+            user = self._service.people.get(user).number
         point = self._point.model_copy(update={"identify": "passed_number"})
         call = self._service.verification(self._access_point, Origin(via="python"), user, point)
         try:

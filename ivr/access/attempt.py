@@ -41,7 +41,7 @@ class Draft:
 
     @property
     def seconds(self) -> float:
-        return round((clock.now() - self.started_at).total_seconds(), 2)
+        return max(round((clock.now() - self.started_at).total_seconds(), 2), 0.0)  # The clock may be set back.
 
     def begin(self, session: Session) -> int:
         """The new row's id, to be taken as this draft's once the transaction has been committed."""

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from ivr import clock
 from ivr.access.audit import note
 from ivr.access.log import Entry, entry
-from ivr.access.people import user_row
+from ivr.access.naming import user_row
 from ivr.store.folder import Store
 from ivr.store.tables import Attempt, User
 from ivr.store.web_tables import CallBack
@@ -66,5 +66,5 @@ class CallBacks:
 
 
 def _problem(row: CallBack) -> str | None:
-    overdue = clock.now() - row.created_at > _ANSWER_WITHIN
+    overdue = abs(clock.now() - row.created_at) > _ANSWER_WITHIN
     return row.problem or ("The call did not reach Voicelatch. Check the PBX's dialplan." if overdue else None)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
+from ivr.access.phones import plain_phone
 from ivr.access.steps import NUMBER_DIGITS
 from ivr.errors import InputError
 
@@ -49,10 +50,6 @@ def printable(text: str) -> str:
 
 def is_user_number(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) == NUMBER_DIGITS and not text.startswith("0")
-
-
-def plain_phone(text: str) -> str:
-    return re.sub(r"[\s()./-]", "", text)
 
 
 def _text(what: str, text: str) -> str:

@@ -100,7 +100,7 @@ def _expire_users(store: Store) -> int:
             user = session.scalar(select(User).where(expired).limit(1).with_for_update())
             if user is None:
                 return erased
-            erase_user(session, user, "housekeeping", "idle")
+            erase_user(session, user, "housekeeping", "idle", country=store.settings.country)
             erased += 1
 
 

@@ -6,7 +6,8 @@ from sqlalchemy import ColumnElement, select
 
 from ivr.access import callbacks
 from ivr.access.call import Call, Refusal, Script, speech_of
-from ivr.access.details import is_user_number, plain_phone, printable
+from ivr.access.details import is_user_number, printable
+from ivr.access.phones import is_phone
 from ivr.access.steps import KEY_FOR_PERSON, NUMBER_DIGITS, Problem, Reason, Result, Topic
 from ivr.store.tables import User
 
@@ -32,9 +33,7 @@ def identify(call: Call, passed: str) -> Script[Claim]:
     if way == "passed_external_id" and passed:
         user = _only_user(call, User.external_id == passed)
         return Claim(user.number if user else call.service.vault.digest("external id", passed), user)
-    if way == "caller_id" and (
-        user := _only_user(call, User.phone == plain_phone(printable(call.draft.origin.caller_id)))
-    ):
+    if way == "caller_id" and (user := _by_caller_id(call)):
         return Claim(user.number, user)
     if not call.point.keypad:
         raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
@@ -63,6 +62,12 @@ def _rung(call: Call, call_back: str) -> Claim:
         raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
     call.point = call.point.model_copy(update={"door": None})
     return claim_by_number(call, user.number)
+
+
+def _by_caller_id(call: Call) -> User | None:
+    with call.service.database.reading() as session:
+        theirs = is_phone(session, User.phone, printable(call.draft.origin.caller_id), call.service.settings.country)
+    return _only_user(call, theirs)
 
 
 def _keyed(call: Call, keys: str) -> Claim:

@@ -13,12 +13,15 @@ from ivr.access.steps import Identity, Kind, Reason, Result
 from ivr.store.folder import Store
 from ivr.store.tables import Attempt
 
+NOT_JUDGED = "not_judged"
+_BY_COMPARISON = ("match", "unsure", "mismatch", "wrong_words", "replay")
+
 
 @dataclass(frozen=True)
 class LoggedAnswer:
     words: str
     verdict: str
-    """A scoring verdict; in an enrolment, `kept` or `retaken`."""
+    """A scoring verdict; in an enrolment, `kept` or `retaken`; `not_judged` where the claim had no voice."""
     score: float | None = None
     flaw: str | None = None
 
@@ -60,8 +63,15 @@ def entry(row: Attempt) -> Entry:
         reason=Reason(row.reason),
         pilot=row.pilot,
         score=row.score,
-        answers=tuple(LoggedAnswer(**answer) for answer in row.answers),
+        answers=tuple(_as_shown(LoggedAnswer(**answer)) for answer in row.answers),
     )
+
+
+def _as_shown(answer: LoggedAnswer) -> LoggedAnswer:
+    """An answer with no score was compared with a stand-in's voice, if any, and that says nothing of the caller."""
+    if answer.score is None and answer.verdict in _BY_COMPARISON:
+        return LoggedAnswer(answer.words, NOT_JUDGED)
+    return answer
 
 
 class Log:

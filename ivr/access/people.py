@@ -16,6 +16,7 @@ from ivr.access.details import Changes, Details, columns, fold_name, is_user_num
 from ivr.access.erasure import erase_user, scrub
 from ivr.access.health import Health, WordHealth
 from ivr.access.limits import PIN_CLAIM, forgive
+from ivr.access.naming import stated, user_row
 from ivr.access.steps import CODE_DIGITS, NUMBER_DIGITS
 from ivr.errors import InputError
 from ivr.store.folder import Store
@@ -27,12 +28,12 @@ MOST_USERS = 300_000
 _IN_ONE_QUERY = 500
 
 
-class NoSuchUser(InputError):
-    pass
-
-
 class Taken(InputError):
     """Another user has that number or external ID."""
+
+
+class Conflict(InputError):
+    """A detail has changed since it was shown to whoever is now changing it."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +87,13 @@ class Code:
     expires_at: datetime
 
 
-def user_row(session: Session, number: str, *, for_update: bool = False) -> User:
-    query = select(User).where(User.number == printable(number))
-    if user := session.scalar(query.with_for_update() if for_update else query):
-        return user
-    raise NoSuchUser(f"No user has the number {printable(number)}.")
-
-
 def mark_active(user: User) -> None:
     user.active_at, user.expires_at = clock.now(), None
+
+
+def end_codes(session: Session, user_id: int) -> None:
+    """A code is leave to replace a voice, so none outlives the next code or enrolment, in whatever vocabulary."""
+    session.execute(delete(EnrolmentCode).filter_by(user_id=user_id))
 
 
 class People:
@@ -129,18 +128,9 @@ class People:
             return self._people(session, User.id == user_row(session, number).id)[0]
 
     def find(self, who: str) -> Person:
-        """By user number, external ID or name."""
-        who = printable(who)
+        """By user number, external ID or name, as people type them."""
         with self._database.reading() as session:
-            found = self._people(session, User.number == who) or self._people(
-                session, or_(User.external_id == who, User.folded_name == fold_name(who)), limit=10
-            )
-        if not found:
-            raise NoSuchUser(f'No user has the number, external ID or name "{who}".')
-        if len(found) > 1:
-            numbers = ", ".join(person.number for person in found)
-            raise InputError(f'"{who}" could be any of several users. Give one of their numbers: {numbers}.')
-        return found[0]
+            return self._people(session, User.id == user_row(session, who, any_kind=True).id)[0]
 
     def search(
         self, text: str = "", *where: ColumnElement[bool], limit: int | None = None, offset: int = 0
@@ -153,12 +143,20 @@ class People:
         with self._database.reading() as session:
             return session.scalars(select(func.count(User.id)).where(matching(text), *where)).one()
 
-    def update(self, number: str, *, actor: str = "python", **changes: Unpack[Changes]) -> Person:
-        """Any update, even one that changes nothing, keeps an idle user from expiring."""
-        values = columns(changes)
+    def update(
+        self, number: str, *, actor: str = "python", was: Changes | None = None, **changes: Unpack[Changes]
+    ) -> Person:
+        """Any update, even one that changes nothing, keeps an idle user from expiring.
+
+        `was` holds the values that the changes were made to. If one of those is out of date, nothing is saved.
+        """
+        values, expected = columns(changes), columns(was or {})
         with self._database.writing() as session:
             user = user_row(session, number, for_update=True)
             changed = {key: value for key, value in values.items() if getattr(user, key) != value}
+            if stale := [key for key in was or () if key in changed and getattr(user, key) != expected[key]]:
+                now = "; ".join(f"{key.replace('_', ' ')}: {_shown(getattr(user, key))}" for key in stale)
+                raise Conflict(f"Nothing was saved: this was changed meanwhile ({now}). Save again to replace it.")
             if changed.get("external_id"):
                 self._refuse_taken_ids(session, [changed["external_id"]])
             for key, value in changed.items():
@@ -172,7 +170,7 @@ class People:
                 if key in changes
             ]
             note(session, actor, "update", user.id, ", ".join(told))
-        return self.get(number)
+        return self.get(user.number)
 
     def unlock(self, number: str, *, actor: str = "python") -> None:
         with self._database.writing() as session:
@@ -194,7 +192,7 @@ class People:
 
     def erase(self, number: str, *, actor: str = "python") -> None:
         with self._database.writing() as session:
-            erase_user(session, user_row(session, number, for_update=True), actor)
+            erase_user(session, user_row(session, number, for_update=True), actor, country=self._settings.country)
         scrub(self._database)
 
     def issue_code(
@@ -206,14 +204,14 @@ class People:
         minutes: int | None = None,
         actor: str = "python",
     ) -> Code:
-        """Good for one enrolment, in `vocabulary` or else in that of the extension dialled. It replaces the last."""
+        """Good for one enrolment, in `vocabulary` or else in that of the extension dialled. It ends all others."""
         vocabulary = vocabulary_named(self._vocabularies, vocabulary).name if vocabulary else None
         life = timedelta(minutes=minutes) if minutes else timedelta(hours=self._settings.enrolment.code_hours)
         with self._database.writing() as session:
             user = user_row(session, number, for_update=True)
             if top_up and not any(vocabulary in (None, voice.vocabulary) for voice in user.voices):
                 raise InputError(f"{user.name} is not enrolled yet, so there is nothing to top up.")
-            session.execute(delete(EnrolmentCode).filter_by(user_id=user.id, vocabulary=vocabulary))
+            end_codes(session, user.id)
             while session.get(EnrolmentCode, digest := self.code_digest(digits := _draw(CODE_DIGITS))):
                 pass
             code = Code(digits, clock.now() + life)
@@ -231,8 +229,9 @@ class People:
 
     @staticmethod
     def _give_numbers(session: Session, users: Sequence[User], chosen: Sequence[str | None]) -> None:
-        """Random, so that one user's number says nothing of another's."""
+        """Random, so that one user's number says nothing of another's, and never the same as an external ID."""
         taken = set(session.scalars(select(User.number)))
+        external_ids = {*session.scalars(select(User.external_id)), *(user.external_id for user in users)}
         if len(taken) + len(users) > MOST_USERS:
             raise InputError(f"A site can have at most {MOST_USERS:,} users.")
         for user, number in zip(users, [*chosen, *[None] * len(users)], strict=False):
@@ -240,8 +239,9 @@ class People:
                 raise InputError(f"A user number is {NUMBER_DIGITS} digits, of which the first is not 0.")
             if number in taken:
                 raise Taken(f"The number {number} belongs to another user.")
-            while not number or number in taken:
-                number = _draw(NUMBER_DIGITS)
+            while not number:
+                drawn = _draw(NUMBER_DIGITS)
+                number = None if drawn in taken or drawn in external_ids else drawn
             user.number = number
             taken.add(number)
 
@@ -298,9 +298,15 @@ class People:
 
 
 def matching(text: str) -> ColumnElement[bool]:
+    if (exactly := stated(text)) is not None:
+        return exactly
     text = fold_name(printable(text))
     fields = (User.folded_name, User.number, func.lower(User.external_id), User.phone)
     return or_(*(field.contains(text, autoescape=True) for field in fields))
+
+
+def _shown(value: object) -> str:
+    return (", ".join(value) if isinstance(value, list) else str(value or "")) or "none"
 
 
 def _draw(digits: int) -> str:

@@ -10,7 +10,7 @@ from ivr import clock
 from ivr.access import pins
 from ivr.access.health import Health
 from ivr.access.limits import forgive
-from ivr.access.people import mark_active
+from ivr.access.people import end_codes, mark_active
 from ivr.access.references import Recorded, Take, replace_voice
 from ivr.access.voices import Revision
 from ivr.scoring.engine import Engine
@@ -68,5 +68,6 @@ class Registration:
             pins.store_pin(session, service.vault, user, self.pin_hash)
         if self.consent:
             user.consent_at, user.consent = clock.now(), self.consent
+        end_codes(session, user.id)
         mark_active(user)
         forgive(session, user.number)

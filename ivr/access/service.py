@@ -19,7 +19,7 @@ from ivr.access.directory import IdWords
 from ivr.access.engines import Engines
 from ivr.access.enrolment import enrol_by_administrator, enrol_by_code
 from ivr.access.events import Events
-from ivr.access.people import user_row
+from ivr.access.naming import user_row
 from ivr.access.records import Records
 from ivr.access.references import Recorded, new_take
 from ivr.access.registration import Registration

@@ -83,7 +83,7 @@ class Voices:
             sample = select(Voice.id).filter_by(vocabulary=vocabulary, stamp=engine.stamp).order_by(Voice.id)
             sample = sample.join(User).where(~User.trial)
             ids, cached = session.scalars(sample.limit(SITE_SAMPLE)).all(), self._sites.get(vocabulary)
-            aged = fresh and cached and clock.now() - cached.made_at >= _SITE_LIFE
+            aged = fresh and cached and abs(clock.now() - cached.made_at) >= _SITE_LIFE
             if not cached or aged or cached.site.stamp != engine.stamp or cached.voices != ids:
                 voices = session.scalars(select(Voice).where(Voice.id.in_(ids)).order_by(Voice.id)).all()
                 voiceprints = [stored for voice in voices if (stored := self._stored(session, voice, engine))]

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from ivr.cli.options import DEFAULT_DATA, Data, Json
-from ivr.cli.output import local_time, open_records, print_records, print_table
+from ivr.cli.output import WHO, local_time, open_records, print_records, print_table
 from ivr.errors import InputError
 
-User = Annotated[str | None, typer.Option(help="A name, user number or external ID.")]
+User = Annotated[str | None, typer.Option(help=WHO)]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000_000, help="How many of the newest.")]
 
 

@@ -14,6 +14,8 @@ import typer
 if TYPE_CHECKING:
     from ivr.access.records import Records
 
+WHO = "A name, user number or external ID. To say which, put name:, number: or external-id: before it."
+
 
 def open_records(data: Path, *, create: bool = False) -> "Records":
     from ivr.access.records import Records

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ivr.cli.options import DEFAULT_DATA, Data
+from ivr.cli.output import WHO, actor
 from ivr.errors import InputError
 
 _RING_CODE_MINUTES = 5
@@ -42,7 +43,7 @@ def doctor(data: Data = DEFAULT_DATA) -> None:
 
 
 def call(
-    user: Annotated[str, typer.Argument(metavar="NAME", help="A user's name or number.")],
+    user: Annotated[str, typer.Argument(metavar="USER", help=WHO)],
     phone: Annotated[str, typer.Argument(help="The extension or telephone number to ring.")],
     access_point: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose language and vocabulary to use. Default: the first.")
@@ -66,7 +67,7 @@ def call(
             raise InputError("Ringing a user needs the [ami] settings. `voicelatch setup` prints them.")
         person = service.people.find(user)
         code = service.people.issue_code(
-            person.number, points[point].vocabulary, top_up=top_up, minutes=_RING_CODE_MINUTES, actor="cli"
+            person.number, points[point].vocabulary, top_up=top_up, minutes=_RING_CODE_MINUTES, actor=actor()
         )
     typer.echo(f"Ringing {phone} for {person.name}.")
     asyncio.run(ring(ami, phone, "enrol", point, code.digits))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from ivr.cli.options import DEFAULT_DATA, Data, Json
-from ivr.cli.output import actor, local_time, open_records, print_json, print_table
+from ivr.cli.output import WHO, actor, local_time, open_records, print_json, print_table
 
 if TYPE_CHECKING:
     from ivr.access.details import Changes
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Add, enrol, show and remove users.")
 
-Who = Annotated[str, typer.Argument(metavar="USER", help="A name, user number or external ID.")]
+Who = Annotated[str, typer.Argument(metavar="USER", help=WHO)]
 ExternalId = Annotated[str | None, typer.Option(help="The site's own customer or staff number.")]
 Phone = Annotated[str | None, typer.Option(help="Their caller ID.")]
 Groups = Annotated[list[str] | None, typer.Option("--group", help="A group that they are in. May be repeated.")]
@@ -53,7 +53,7 @@ def code(
     data: Data = DEFAULT_DATA,
     as_json: Json = False,
 ) -> None:
-    """Issue a new enrolment code. An earlier enrolment stays until the new one is complete."""
+    """Issue an enrolment code, which ends earlier ones. An earlier enrolment stays until the new one is complete."""
     with open_records(data) as site:
         person = site.people.find(who)
         _print_code(

@@ -1,6 +1,7 @@
 """Results, reasons and verdicts in plain words, with the tone in which the console shows them."""
 
 from ivr.access.concerns import Concern
+from ivr.access.log import NOT_JUDGED
 from ivr.access.references import Recorded
 from ivr.access.steps import Problem, Reason, Result, Topic
 from ivr.scoring.verdicts import Verdict
@@ -63,6 +64,7 @@ VERDICTS: dict[str, tuple[str, str]] = {
     Verdict.REPLAY: ("A recording heard before", "bad"),
     Verdict.NO_SPEECH: ("No speech", "warn"),
     Verdict.BAD_AUDIO: ("Too poor to judge", "warn"),
+    NOT_JUDGED: ("Not judged", "plain"),
     "kept": ("Kept", "good"),
     "retaken": ("Asked again", "warn"),
 }

@@ -12,7 +12,8 @@ from starlette.responses import JSONResponse, Response
 from ivr.access.accounts import TooManyTries
 from ivr.access.challenges import NoSuchChallenge
 from ivr.access.details import printable
-from ivr.access.people import NoSuchUser, Taken
+from ivr.access.naming import NoSuchUser
+from ivr.access.people import Conflict, Taken
 from ivr.pbx.ami import AmiError
 from ivr.store.database import DatabaseError
 from ivr.web.rendering import render
@@ -25,6 +26,7 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     NoSuchUser: HTTPStatus.NOT_FOUND,
     NoSuchChallenge: HTTPStatus.NOT_FOUND,
     Taken: HTTPStatus.CONFLICT,
+    Conflict: HTTPStatus.CONFLICT,
     AmiError: HTTPStatus.FAILED_DEPENDENCY,
     TooManyTries: HTTPStatus.TOO_MANY_REQUESTS,
     DatabaseError: HTTPStatus.SERVICE_UNAVAILABLE,

@@ -4,7 +4,6 @@ import numpy as np
 from sqlalchemy import func, select
 
 from ivr.access.steps import Ask, Origin, Topic
-from ivr.scoring.voiceprint import Reference
 from tests.access import fakes
 
 SILENCE = np.zeros(0, np.float32)
@@ -71,8 +70,7 @@ def enrol(service, voice, number, point="default", top_up=False, **how):
 def enrolled(service, voice, vocabulary="digits", **details):
     """The number of a new user, enrolled without a call."""
     number = service.people.add(voice, **details).number
-    script = service.vocabulary(vocabulary).script()
-    references = [Reference(fakes.say(voice, phrase.words), phrase.words) for phrase in script]
+    references = fakes.references(voice, service.vocabulary(vocabulary))
     service.enrol(number, vocabulary, references, [fakes.say(voice, (voice,)) for _ in range(3)])
     return number
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ivr.scoring.replay import fingerprint
 from ivr.scoring.verdicts import Decision, Flaw, Judgement, Verdict
+from ivr.scoring.voiceprint import Reference
 
 FLAWS = [None, *Flaw]
 CONFIDENT, BARE = 12.0, 7.5
@@ -30,6 +31,10 @@ def say(speaker, words=(), flaw=None, score=CONFIDENT):
     samples = np.random.default_rng(next(_seeds)).integers(-9000, 9000, 1600)
     samples[:4] = _code(speaker), _code(" ".join(words)), FLAWS.index(flaw), round(score * 10)
     return (samples / 32768).astype(np.float32)
+
+
+def references(speaker, vocabulary):
+    return [Reference(say(speaker, phrase.words), phrase.words) for phrase in vocabulary.script()]
 
 
 def facts(samples):

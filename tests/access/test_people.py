@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from ivr.access.people import NoSuchUser, Taken
+from ivr.access.naming import NoSuchUser
+from ivr.access.people import Taken
 from ivr.access.steps import Origin
 from ivr.errors import InputError
 from tests.access.callers import enrolled, verify
@@ -12,7 +13,7 @@ def test_a_user_is_found_by_number_external_id_or_name_in_any_case(service):
     zoe = service.people.add("  Zoë   Ärger ", external_id="S-1")
     assert {service.people.find(who).id for who in (zoe.number, "S-1", "ZOE\u0308 ärger")} == {zoe.id}
     namesake = service.people.add("Zoë Ärger")
-    with pytest.raises(InputError, match=f"{zoe.number}, {namesake.number}"):
+    with pytest.raises(InputError, match=f"number:{zoe.number} .* number:{namesake.number}"):
         service.people.find("Zoë Ärger")
     with pytest.raises(NoSuchUser):
         service.people.find("Zo\0")

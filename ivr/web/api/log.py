@@ -29,7 +29,7 @@ def logged_call(backend: Backend, call: int) -> Entry:
 def list_calls(
     backend: TheBackend,
     q: Annotated[Text, Query(description="A caller ID, or part of a user's name, number, external ID or phone.")] = "",
-    user: Annotated[str | None, Query(description="A user number.")] = None,
+    user: Annotated[str | None, Query(description="A user number, or external-id:ID.")] = None,
     result: Result | None = None,
     reason: Reason | None = None,
     kind: Kind | None = None,

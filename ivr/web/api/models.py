@@ -115,6 +115,7 @@ class NewEnrolmentCall(Given):
 class Answer(Shown):
     words: str
     verdict: str
+    """`not_judged` where the claim was nobody's, or a user's who is not enrolled."""
     score: float | None
     flaw: str | None
 

@@ -1,4 +1,4 @@
-"""Users, and their enrolment."""
+"""Users, and their enrolment. In place of a user number, a path may have `external-id:ID` or `name:NAME`."""
 
 from http import HTTPStatus
 from typing import Annotated
@@ -64,7 +64,7 @@ def unlock_user(backend: TheBackend, operator: TheOperator, number: str) -> None
 
 @router.post("/{number}/codes", status_code=HTTPStatus.CREATED)
 def issue_code(backend: TheBackend, operator: TheOperator, number: str, wanted: NewCode | None = None) -> Code:
-    """A code for one enrolment. It replaces the user's last."""
+    """A code for one enrolment. It ends the user's earlier codes."""
     code = backend.service.people.issue_code(number, **(wanted or NewCode()).model_dump(), actor=operator.actor)
     return Code(code=code.digits, expires_at=code.expires_at)
 

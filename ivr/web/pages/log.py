@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from ivr.access.details import printable
 from ivr.access.log import Entry, Log
+from ivr.access.statistics import is_in_progress
 from ivr.access.steps import Reason, Result
 from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import threshold
@@ -97,5 +98,6 @@ def _table(log: Log, conditions: dict[str, Any], zone: tzinfo | None) -> Iterato
 def _cells(call: Entry, zone: tzinfo | None) -> tuple[object, ...]:
     started = call.started_at.astimezone(zone).isoformat(" ", "seconds")
     user = (call.user.number, call.user.name, call.user.external_id) if call.user else ("", "", "")
-    ending = call.result, call.reason, int(call.pilot), len(call.answers), call.seconds, call.score
+    result = ("in progress", "") if is_in_progress(call) else (call.result, call.reason)
+    ending = *result, int(call.pilot), len(call.answers), call.seconds, call.score
     return call.id, started, call.kind, call.via, call.access_point, call.caller_id, *user, *ending

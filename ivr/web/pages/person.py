@@ -1,14 +1,16 @@
 """One user: how their voice is doing, and all that can be done to them."""
 
 from itertools import groupby
-from typing import Any
+from typing import Annotated, Any, Self, cast
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Form, Response
+from pydantic import BaseModel, Json
 from starlette.concurrency import run_in_threadpool
 
 from ivr.access.details import Changes
 from ivr.access.importing import split_groups
 from ivr.access.log import Entry
+from ivr.access.people import Conflict, Person
 from ivr.access.steps import Result
 from ivr.errors import InputError
 from ivr.scoring.verification import threshold
@@ -22,6 +24,21 @@ from ivr.web.ringing import ring_to_enrol
 router = APIRouter(prefix="/people/{number}")
 
 _CALLS_IN_TREND = 60
+
+
+class DetailsForm(BaseModel):
+    name: str
+    external_id: str
+    phone: str
+    groups: str
+    admin: bool
+    expert: bool
+    pin_instead: bool
+
+    @classmethod
+    def of(cls, person: Person) -> Self:
+        texts = {"external_id": person.external_id or "", "phone": person.phone or ""}
+        return cls.model_validate(vars(person) | texts | {"groups": ", ".join(person.groups)})
 
 
 @router.get("")
@@ -40,13 +57,21 @@ def change(
     admin: Ticked = False,
     expert: Ticked = False,
     pin_instead: Ticked = False,
+    shown: Annotated[Json[DetailsForm] | None, Form()] = None,
 ) -> Response:
-    changes = Changes(name=name, external_id=external_id, phone=phone, groups=split_groups(groups))
-    changes |= {"admin": admin, "expert": expert, "pin_instead": pin_instead}
+    """Only the fields that were edited are saved, so that a page left open undoes nothing that was done since."""
+    flags = {"admin": admin, "expert": expert, "pin_instead": pin_instead}
+    typed = {"name": name, "external_id": external_id, "phone": phone, "groups": groups, **flags}
+    present = DetailsForm.of(visit.service.people.get(number))
+    before = (shown or present).model_dump()
+    edited = {key: value for key, value in typed.items() if value != before[key]}
+    was = {key: before[key] for key in edited}
     try:
-        visit.service.people.update(number, actor=visit.actor, **changes)
+        visit.service.people.update(number, actor=visit.actor, was=_changes(was), **_changes(edited))
     except InputError as error:
-        return _page(visit, number, error=error, typed={**changes, "groups": groups})
+        # Once a conflict has been shown, saving again is meant to replace the other change.
+        seen = present if isinstance(error, Conflict) else present.model_copy(update=was)
+        return _page(visit, number, error=error, typed=present.model_dump() | edited, shown=seen)
     return go_to(f"/people/{number}?done=saved")
 
 
@@ -108,6 +133,10 @@ def listen(visit: Visit, number: str, reference: CallId) -> Response:
     return Response(sound, media_type="audio/wav")
 
 
+def _changes(fields: dict[str, Any]) -> Changes:
+    return cast(Changes, {key: split_groups(value) if key == "groups" else value for key, value in fields.items()})
+
+
 def _page(visit: Visit, number: str, **values: Any) -> Response:
     service = visit.service
     person = service.people.get(number)
@@ -115,7 +144,8 @@ def _page(visit: Visit, number: str, **values: Any) -> Response:
     references = groupby(service.recordings.references(person.id), lambda each: (each.call, each.vocabulary))
     usual: dict[str, Any] = {
         "person": person,
-        "typed": {**vars(person), "groups": ", ".join(person.groups)},
+        "typed": DetailsForm.of(person).model_dump(),
+        "shown": DetailsForm.of(person),
         "calls": calls,
         "trend": _trend(visit, calls),
         "recordings": [list(takes) for _, takes in references],

@@ -62,7 +62,12 @@ async def line(
         async with browser.connected():
             outcome = await node.converse(call, Captioned(conversation, browser.show), browser)
         result, tone = RESULTS[outcome.result]
-        ending: Display = {"words": result, "tone": tone, "text": REASONS[outcome.reason][1], "link": f"/log?q={user}"}
+        ending: Display = {
+            "words": result,
+            "tone": tone,
+            "text": REASONS[outcome.reason][1],
+            "link": f"/log?q=number:{user}",
+        }
     except InputError as error:
         ending = {"tone": "bad", "text": explain(error)[1]}
     with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # either, if the browser has hung up
