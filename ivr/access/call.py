@@ -68,6 +68,8 @@ class Call:
         self.speaker: Speaker | None = None
         """Whom the answers are being tried against."""
         self.brief = False
+        self.for_user = ""
+        """A user number for the first question to announce, where we rang a telephone that anybody may answer."""
         self.draft = Draft(kind, name, origin, pilot=self.point.pilot and kind is Kind.VERIFICATION)
         self.source = Source(service.store, name, origin)
         self._script = script(self)
@@ -84,10 +86,8 @@ class Call:
     def refuse(self) -> Outcome:
         return self._end(Result.BUSY, Reason.TOO_MANY_CALLS)
 
-    def close(self, unfinished: Result = Result.HANGUP) -> Outcome:
-        return self._end(
-            *((unfinished, Reason.HUNG_UP) if unfinished is Result.HANGUP else (Result.ERROR, Reason.FAULT))
-        )
+    def close(self, unfinished: Result = Result.HANGUP, cause: Reason = Reason.FAULT) -> Outcome:
+        return self._end(*((unfinished, Reason.HUNG_UP) if unfinished is Result.HANGUP else (Result.ERROR, cause)))
 
     def heard_all(self, samples: Samples) -> bool:
         step, engine = self._step, self.engine
@@ -100,8 +100,9 @@ class Call:
 
     def ask(self, topic: Topic, **how: Any) -> Ask:
         first = topic not in self._topics
+        for_user = "" if self._topics else self.for_user
         self._topics.add(topic)
-        return Ask(topic, self.language, first=first, brief=self.brief, **how)
+        return Ask(topic, self.language, first=first, brief=self.brief, for_user=for_user, **how)
 
     def ask_keys(
         self, topic: Topic, most: int, valid: Callable[[str], object], *, problem: Problem | None = None, **how: Any

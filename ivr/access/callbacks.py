@@ -12,12 +12,14 @@ from ivr import clock
 from ivr.access.audit import note
 from ivr.access.log import Entry, entry
 from ivr.access.naming import user_row
+from ivr.access.steps import Result
 from ivr.store.folder import Store
 from ivr.store.tables import Attempt, User
 from ivr.store.web_tables import CallBack
 
 _PREFIX = "ring-"
 _ANSWER_WITHIN = timedelta(minutes=1)
+_NOBODY_THERE = "The call was answered, but nobody pressed 1 to begin. It may have reached voicemail."
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,13 @@ def answer(session: Session, passed: str, attempt_id: int | None) -> User | None
     row = session.get(CallBack, passed, with_for_update=True)
     if row is None or row.attempt_id is not None or _problem(row):
         return None
-    row.attempt_id = attempt_id
+    row.attempt_id, row.problem = attempt_id, _NOBODY_THERE
     return session.get(User, row.user_id)
+
+
+def reached(session: Session, call_back: str) -> None:
+    """A person has answered."""
+    session.execute(update(CallBack).filter_by(id=call_back).values(problem=None))
 
 
 class CallBacks:
@@ -61,7 +68,9 @@ class CallBacks:
         with self._database.reading() as session:
             row = session.get(CallBack, call_back) if is_id(call_back) else None
             if row and row.attempt_id is not None:
-                return Progress(call=entry(session.get_one(Attempt, row.attempt_id)))
+                call = entry(session.get_one(Attempt, row.attempt_id))
+                if not (row.problem and call.result in (Result.UNIDENTIFIED, Result.HANGUP)):
+                    return Progress(call=call)
             return Progress(problem=_problem(row)) if row else None
 
 

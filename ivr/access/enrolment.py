@@ -30,6 +30,7 @@ from ivr.access.steps import (
     Topic,
 )
 from ivr.access.takes import record_takes, takes_on_record
+from ivr.access.top_ups import prove_owner, require_own_voice
 from ivr.access.verification import prove_by_voice, second_factor
 from ivr.access.voices import voice_of
 from ivr.scoring.engine import Answer
@@ -50,6 +51,8 @@ class Permit:
     top_up: bool
     code: str | None = None
     administrator: str | None = None
+    rung: bool = False
+    """The code came with our own call, so whoever answered has not shown that they know it."""
 
 
 def enrol_by_code(call: Call, given: str) -> Script[Outcome]:
@@ -73,7 +76,8 @@ def enrol_by_code(call: Call, given: str) -> Script[Outcome]:
     if code.vocabulary and code.vocabulary != call.vocabulary.name:
         call.vocabulary = service.vocabularies[code.vocabulary]
         call.language = call.vocabulary.language
-    return (yield from _enrol(call, Permit(code.user_id, code.top_up, code=code.digest)))
+    rung = bool(given) and not call.draft.origin.trial
+    return (yield from _enrol(call, Permit(code.user_id, code.top_up, code=code.digest, rung=rung)))
 
 
 def enrol_by_administrator(call: Call) -> Script[Outcome]:
@@ -108,7 +112,11 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
         has_id_word = voice_of(session, user.id, ID_WORD) is not None
     registration = Registration(service, vocabulary)
     keeps_audio = service.settings.privacy.keep_audio_days > 0
+    call.for_user = user.number if permit.rung else ""
 
+    proven = not permit.rung
+    if voice and not proven:
+        proven = yield from prove_owner(call, user, has_id_word=has_id_word)
     if voice is None:
         if (yield from _choice(call, Topic.CONSENT, _YES_OR_NO, keeps_audio=keeps_audio)) == KEY_FOR_NO:
             if not any(point.pin_instead for point in points):
@@ -125,6 +133,8 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
     script = vocabulary.short_script() if voice else vocabulary.script()
     earlier = takes_on_record(call, engine, voice) if voice else []
     answers = yield from record_takes(call, engine, Topic.TAKE, script, earlier=earlier, other_handset=bool(voice))
+    if voice:
+        require_own_voice(call, engine, voice, answers, proven=proven)
     goat = voice is None and goat_risk(engine, answers) >= LIKELY_GOAT
     if goat:
         answers += yield from record_takes(call, engine, Topic.TAKE, vocabulary.short_script(), earlier=answers)

@@ -8,7 +8,7 @@ from ivr.access import callbacks
 from ivr.access.call import Call, Refusal, Script, speech_of
 from ivr.access.details import is_user_number, printable
 from ivr.access.phones import is_phone
-from ivr.access.steps import KEY_FOR_PERSON, NUMBER_DIGITS, Problem, Reason, Result, Topic
+from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_YES, NUMBER_DIGITS, Problem, Reason, Result, Topic
 from ivr.store.tables import User
 
 _TRIES_AT_ID_WORD = 2
@@ -25,7 +25,7 @@ def identify(call: Call, passed: str) -> Script[Claim]:
     """In the access point's way, and failing that by keypad."""
     way, passed = call.point.identify, printable(passed)
     if callbacks.is_id(passed):
-        return _rung(call, passed)
+        return (yield from _rung(call, passed))
     if way == "id_word":
         return (yield from _by_id_word(call))
     if way == "passed_number" and passed:
@@ -54,12 +54,23 @@ def by_keypad(call: Call, problem: Problem | None = None) -> Script[Claim]:
     return _keyed(call, keys)
 
 
-def _rung(call: Call, call_back: str) -> Claim:
-    """The user is at their own telephone, which must not be sent the door's tones."""
+def _rung(call: Call, call_back: str) -> Script[Claim]:
+    """The user is at their own telephone, which must not be sent the door's tones.
+
+    Voicemail answers too, but presses no key. Until one is pressed no try is spent, and no phrase is given away.
+    """
     with call.service.database.writing() as session:
         user = callbacks.answer(session, call_back, call.draft.id)
-    if user is None:
+        if user is None:
+            raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
+        call.draft.concern(session, user.id, call.vocabulary.name)
+    key = yield from call.ask_keys(Topic.CALL_BACK, 1, (KEY_FOR_YES, KEY_FOR_PERSON).__contains__)
+    if key is None:
         raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
+    with call.service.database.writing() as session:
+        callbacks.reached(session, call_back)
+    if key == KEY_FOR_PERSON:
+        raise Refusal(Result.UNIDENTIFIED, Reason.ASKED_FOR_PERSON)
     call.point = call.point.model_copy(update={"door": None})
     return claim_by_number(call, user.number)
 

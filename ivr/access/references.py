@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from ivr import clock
 from ivr.audio import Samples
+from ivr.audio.conditioning import conditioned
 from ivr.audio.files import from_pcm, to_pcm
 from ivr.scoring.replay import Fingerprint, fingerprint
 from ivr.scoring.voiceprint import Reference
@@ -71,7 +72,7 @@ def write_takes(session: Session, vault: Vault, voice: Voice, takes: Sequence[Ta
             source=take.source,
             recorded_at=clock.now(),
             fingerprint=vault.seal(
-                session, StoredReference.fingerprint, owner, fingerprint(take.reference.samples).to_bytes()
+                session, StoredReference.fingerprint, owner, fingerprint(conditioned(take.reference.samples)).to_bytes()
             ),
             audio=vault.seal(session, StoredReference.audio, owner, to_pcm(take.reference.samples)),
         )

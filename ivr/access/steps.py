@@ -32,6 +32,8 @@ class Kind(StrEnum):
 class Topic(StrEnum):
     ID_WORD = "id_word"
     NUMBER = "number"
+    CALL_BACK = "call_back"
+    """We rang the user, who presses 1 to show that a person has answered."""
     CHALLENGE = "challenge"
     PIN = "pin"
     REPAIR = "repair"
@@ -40,6 +42,8 @@ class Topic(StrEnum):
     CODE = "code"
     CONSENT = "consent"
     """1 agrees, 2 declines."""
+    OWN_ID_WORD = "own_id_word"
+    """As proof, before a top-up."""
     TAKE = "take"
     NEW_ID_WORD = "new_id_word"
     NEW_PIN = "new_pin"
@@ -125,6 +129,9 @@ class Reason(StrEnum):
     DATABASE = "database"
     INTERRUPTED = "interrupted"
     FAULT = "fault"
+    AUDIO_LOST = "audio_lost"
+    NO_CODEC = "no_codec"
+    PBX_SETUP = "pbx_setup"
 
     # Only the log says these. The caller and the dialplan get what a wrong voice would have got.
     UNKNOWN_USER = "unknown_user"
@@ -162,6 +169,8 @@ class Ask:
     """Whether to mention that the star key leads to the PIN."""
     keeps_audio: bool = False
     """Whether the consent must mention that the site keeps every answer for a time."""
+    for_user: str = ""
+    """The number of the user whom the call is for, to be announced first."""
 
 
 @dataclass(frozen=True)
@@ -199,5 +208,5 @@ class Conversation(Protocol):
     def heard_all(self, samples: NDArray[np.float32]) -> bool:
         """Whether these samples already hold every word of the phrase that was asked for."""
 
-    def close(self, unfinished: Result = Result.HANGUP) -> Outcome:
-        """End the conversation if it has not ended, and return its outcome."""
+    def close(self, unfinished: Result = Result.HANGUP, cause: Reason = Reason.FAULT) -> Outcome:
+        """End the conversation if it has not ended, and return its outcome. `cause` is that of an error."""

@@ -48,7 +48,9 @@ def call(
     access_point: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose language and vocabulary to use. Default: the first.")
     ] = None,
-    top_up: Annotated[bool, typer.Option("--top-up", help="Add this handset to an existing enrolment.")] = False,
+    top_up: Annotated[
+        bool, typer.Option("--top-up", help="Add this handset. Whoever answers must prove to be the user.")
+    ] = False,
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Ring a user, through AMI, and enrol them."""

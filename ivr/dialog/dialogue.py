@@ -20,6 +20,8 @@ _PAUSE_BETWEEN_WORDS = 1.5
 _PAUSE_AFTER_ONE_WORD = 0.22
 _SECONDS_A_WORD = 2.0
 _NOTICEABLE_SECONDS = 0.09
+_MAY_BE_ANOTHER_WORD = (Problem.WRONG_WORDS, Problem.TOO_SHORT, Problem.CUT_OFF, Problem.DISAGREES)
+"""How "oh" for "zero" comes out."""
 
 _FAREWELLS = {
     Reason.ASKED_FOR_PERSON: "asked_for_person",
@@ -64,7 +66,7 @@ class Dialogue:
 
     def _question(self, ask: Ask) -> Prompt:
         sentences, cue = wording(ask)
-        return self.prompts.compose(ask.language, sentences, cue, brief=ask.brief)
+        return self.prompts.compose(ask.language, sentences, cue, brief=ask.brief, for_user=ask.for_user)
 
     def _listening(self, ask: Ask) -> Listening | None:
         complete = partial(self.work, self.conversation.heard_all, urgent=True)
@@ -83,7 +85,11 @@ def listening_for(phrase: Phrase | None, complete: Callable[[Samples], Awaitable
 def wording(ask: Ask) -> tuple[list[str], str | Phrase | None]:
     """The sentences of a question, and its cue: the part that the caller must hear before an answer counts."""
     sentences = [ask.problem.value] if ask.problem else []
+    if ask.problem in _MAY_BE_ANOTHER_WORD and ask.phrase and "zero" in ask.phrase.words:
+        sentences.append("say_zero")
     match ask.topic:
+        case Topic.OWN_ID_WORD:
+            return sentences, "id_word_again"
         case Topic.ID_WORD if ask.problem:
             ways_out = ["or_number", "person_by_key"] if ask.keys else ["person_by_silence"]
             return [*sentences, "id_word_again", *ways_out], None

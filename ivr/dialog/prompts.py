@@ -1,7 +1,9 @@
 """The sound files that prompts are made of: the shipped ones, a site's synthesised ones and a site's recordings."""
 
 import unicodedata
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +16,7 @@ from ivr.audio.files import read_audio
 from ivr.dialog.line import Prompt
 from ivr.errors import InputError
 from ivr.settings import Settings
-from ivr.vocabulary import Phrase, Vocabulary
+from ivr.vocabulary import Phrase, Vocabulary, load_vocabularies
 
 SYNTHESISED = "prompts"
 RECORDED = "recordings"
@@ -23,6 +25,10 @@ BRIEF = "_brief"
 LONGEST_CLIP_SECONDS = 25
 
 _FIRST_LANGUAGE = "en"  # its shipped prompts define which ones a language needs
+_OPTIONAL = ("call_back", "for_user", "not_you", "say_zero")
+"""A site's own language may lack these, and then they are said in the first."""
+_DIGITS = {"en": "digits", "de": "german-digits"}
+"""The shipped vocabularies whose words are the digits, in order."""
 _SILENT_UNDER_PEAK_DB = 40
 _BETWEEN_SENTENCES = np.zeros(8 * FRAME, np.float32)
 _BETWEEN_ITEMS = np.zeros(4 * FRAME, np.float32)
@@ -48,7 +54,7 @@ class PromptBook:
         for name, point in settings.access_points.items():
             vocabulary = vocabularies[point.vocabulary]
             for language, needed in (
-                (point.language or vocabulary.language, sentence_names()),
+                (point.language or vocabulary.language, [each for each in sentence_names() if each not in _OPTIONAL]),
                 (vocabulary.language, [WORDS + word for word in vocabulary.words]),
             ):
                 if missing := [clip for clip in needed if clip not in self.clips.get(language, {})]:
@@ -59,11 +65,23 @@ class PromptBook:
                     )
 
     def compose(
-        self, language: str, sentences: Sequence[str], cue: str | Phrase | None = None, *, brief: bool = False
+        self,
+        language: str,
+        sentences: Sequence[str],
+        cue: str | Phrase | None = None,
+        *,
+        brief: bool = False,
+        for_user: str = "",
     ) -> Prompt:
-        """These sentences, and then the cue: one more sentence, or a phrase to repeat."""
-        clips = self.clips[language]
+        """These sentences, and then the cue: one more sentence, or a phrase to repeat.
+
+        Before them all, the user number that the call is for. Prompts are made beforehand, so a name cannot be said.
+        """
+        clips = ChainMap(self.clips[language], {name: self.clips[_FIRST_LANGUAGE][name] for name in _OPTIONAL})
         parts: list[Samples] = []
+        if for_user:
+            number = self._spoken(language, _in_words(for_user, language))
+            parts += [clips["for_user"], _BETWEEN_ITEMS, *number, clips["not_you"], _BETWEEN_SENTENCES]
         for name in sentences:
             parts += [clips[name + BRIEF if brief and name + BRIEF in clips else name], _BETWEEN_SENTENCES]
         if cue is None:
@@ -85,8 +103,19 @@ class PromptBook:
                 yield _BETWEEN_ITEMS if place == len(item) else _BETWEEN_WORDS
 
 
+def _in_words(number: str, language: str) -> Phrase:
+    words = _digit_words().get(language, _digit_words()[_FIRST_LANGUAGE])
+    return Phrase(tuple((words[int(digit)],) for digit in number))
+
+
+@cache
+def _digit_words() -> dict[str, tuple[str, ...]]:
+    vocabularies = load_vocabularies()
+    return {language: vocabularies[name].words for language, name in _DIGITS.items()}
+
+
 def sentence_names() -> list[str]:
-    """The prompts that every language must have."""
+    """The prompts that a language has."""
     names = clip_paths(shipped.PROMPTS / _FIRST_LANGUAGE)
     return [name for name in names if not name.startswith(WORDS) and not name.endswith(BRIEF)]
 

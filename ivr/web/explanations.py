@@ -52,6 +52,18 @@ REASONS: dict[str, tuple[str, str]] = {
     Reason.DATABASE: ("Database away", "The database could not be reached, so the caller was not let in."),
     Reason.INTERRUPTED: ("Interrupted", "The service stopped in the middle of the call."),
     Reason.FAULT: ("Fault", "Something failed, so the caller was not let in. The service's own log has the cause."),
+    Reason.AUDIO_LOST: (
+        "Audio connection lost",
+        "The audio connection with the PBX broke while the caller was on the line. Check the network between them.",
+    ),
+    Reason.NO_CODEC: (
+        "Codec not supported",
+        "Asterisk has no translator for this call's codec, such as G.729. Allow alaw or ulaw on that phone or trunk.",
+    ),
+    Reason.PBX_SETUP: (
+        "PBX not set up",
+        "The PBX could not open the call's audio. Run `voicelatch doctor`; the service's log has the details.",
+    ),
     Reason.UNKNOWN_USER: ("No such user", "The number belongs to nobody. To the caller it ended like a wrong voice."),
     Reason.NOT_ENROLLED: ("Not enrolled", "The user has not enrolled on this access point's vocabulary."),
 }
@@ -88,11 +100,13 @@ PROBLEMS: dict[str, str] = {
 TOPICS: dict[str, str] = {
     Topic.ID_WORD: "Say your ID word",
     Topic.NUMBER: "Key in your user number",
+    Topic.CALL_BACK: "Press 1 to begin",
     Topic.CHALLENGE: "Repeat",
     Topic.PIN: "Key in your PIN, then #",
     Topic.REPAIR: "Repeat, to renew a reference",
     Topic.CODE: "Key in your enrolment code",
     Topic.CONSENT: "May your voice be recorded and kept? 1 agrees, 2 declines",
+    Topic.OWN_ID_WORD: "Say your ID word",
     Topic.TAKE: "Repeat",
     Topic.NEW_ID_WORD: "Say an ID word of your choice",
     Topic.NEW_PIN: "Choose a PIN, then #",

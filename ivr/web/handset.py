@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import soxr
 from starlette.websockets import WebSocket
 
-from ivr.access.steps import Ask, Conversation, Outcome, Reply, Result, Step
+from ivr.access.steps import Ask, Conversation, Outcome, Reason, Reply, Result, Step
 from ivr.audio import RATE, Samples
 from ivr.audio.files import from_pcm, to_pcm
 from ivr.dialog.line import Line
@@ -81,8 +81,8 @@ class Captioned:
     def heard_all(self, samples: Samples) -> bool:
         return self.conversation.heard_all(samples)
 
-    def close(self, unfinished: Result = Result.HANGUP) -> Outcome:
-        return self.conversation.close(unfinished)
+    def close(self, unfinished: Result = Result.HANGUP, cause: Reason = Reason.FAULT) -> Outcome:
+        return self.conversation.close(unfinished, cause)
 
     def _shown(self, step: Step) -> Step:
         if isinstance(step, Ask):

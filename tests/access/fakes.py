@@ -49,6 +49,13 @@ class Model:
     stamp: str
     speakers: dict
 
+    @property
+    def claim(self):
+        return SimpleNamespace(compare=lambda features: self.scores(*features), likelihood_ratio=np.mean)
+
+    def scores(self, said, words):
+        return [said.score if said.speaker in self.speakers[word] else -8.0 for word in words]
+
     def to_bytes(self):
         return json.dumps([self.stamp, self.speakers]).encode()
 
@@ -75,6 +82,7 @@ class Engine:
             samples=samples,
             words=tuple(words),
             said=said,
+            features=(said, words),
             right_words=not words or said.text == _code(" ".join(words)),
             flaw=None if said.flaw is Flaw.DISAGREES else said.flaw,
             fingerprint=fingerprint(samples),
@@ -101,7 +109,7 @@ class Engine:
 class Verification:
     def __init__(self, engine, voiceprint, site, rule, heard_before):
         assert voiceprint.stamp == site.stamp == engine.stamp
-        self._speakers, self._heard = voiceprint.speakers, {each.to_bytes() for each in heard_before}
+        self._model, self._heard = voiceprint, {each.to_bytes() for each in heard_before}
         self._good, self._unusable = [], 0
         self.decision, self.score = Decision.UNDECIDED, 0.0
 
@@ -131,9 +139,9 @@ class Verification:
             return Judgement(Verdict.REPLAY, answer.said.score)
         if not answer.right_words:
             return Judgement(Verdict.WRONG_WORDS, 0.0, Flaw.WRONG_WORDS, (0.0,) * len(answer.words))
-        scores = [answer.said.score if answer.said.speaker in self._speakers[word] else -8.0 for word in answer.words]
+        scores = self._model.scores(answer.said, answer.words)
         score = float(np.mean(scores))
-        if any(set(self._speakers[word]) == {_code(GARBLED)} for word in answer.words):
+        if any(set(self._model.speakers[word]) == {_code(GARBLED)} for word in answer.words):
             return Judgement(Verdict.WRONG_WORDS, score, Flaw.WRONG_WORDS, tuple(scores))
         verdict = Verdict.MATCH if score >= 3 else Verdict.MISMATCH if score <= -3 else Verdict.UNSURE
         return Judgement(verdict, score, None, tuple(scores))

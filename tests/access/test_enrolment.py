@@ -113,12 +113,12 @@ def test_enrolling_anew_replaces_the_voice_only_when_complete(service):
 
 def test_a_top_up_is_short_and_only_the_latest_three_stay(service):
     number = enrolled(service, "ada")
-    for handset in ("first", "second", "third", "fourth"):
-        caller = enrol(service, handset, number, top_up=True)
+    for _ in range(4):
+        caller = enrol(service, "ada", number, top_up=True)
         assert (caller.ended, len(caller.asked)) == ("enrolled/top_up", 1 + 4)
     assert Counter(sources(service, number)) == {"enrolment": 10 + 3, "top_up": 12}
-    results = [verify(service, handset, number).outcome.result for handset in ("ada", "first", "second")]
-    assert results == ["accepted", "rejected", "accepted"]
+    references = service.recordings.references(service.people.get(number).id)
+    assert {each.call for each in references if each.source == "top_up"} == {"2", "3", "4"}
 
 
 def test_there_is_no_top_up_before_an_enrolment(service):
@@ -199,7 +199,7 @@ class TestAdministrator:
 
     @pytest.mark.parametrize(("key", "ended"), [("1", "enrolled/top_up"), ("2", "enrolled/new_voice")])
     def test_chooses_between_a_top_up_and_a_new_enrolment(self, service, boss, key, ended):
-        caller = Caller("boss", boss, whom_to_enrol=[enrolled(service, "ada")], top_up=[key])
+        caller = Caller("boss", boss, whom_to_enrol=[enrolled(service, "ada")], top_up=[key], take=[saying("ada")] * 10)
         assert caller.talk(service.administration()).ended == ended
 
     def test_nobody_else_gets_further(self, service, boss):

@@ -103,7 +103,7 @@ async def test_user_call_rings_a_user_for_a_top_up():
         status, output = await command(*ring, "1002")
         assert (status, "Answered" in output) == (0, True), output
         heard = (await taken).caller.heard
-        assert (heard[0][0], heard[-1][-1]) == ("take", "enrolled")
+        assert (heard[0][0], heard[-1][-1]) == ("for_user", "enrolled")
         assert place.service.log.search()[0].reason == "top_up"
 
 

@@ -24,5 +24,5 @@ async def test_the_api_of_one_node_rings_a_user_whom_another_verifies():
             begun = await api.post("/api/v1/verifications", json={"user": number})
             heard = (await taken).caller.heard
             ended = (await api.get(begun.headers["location"])).json()
-    assert (heard[0][0], heard[-1][-1]) == ("challenge", "accepted")
+    assert (heard[0][0], heard[-1][-1]) == ("call_back", "accepted")
     assert (ended["status"], ended["outcome"]["user"]["number"]) == ("ended", number)

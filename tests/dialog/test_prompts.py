@@ -65,6 +65,32 @@ def test_a_panel_with_no_keypad_is_told_its_own_way_to_a_person():
     assert sentences == ["not_recognised", "id_word_again", "person_by_silence"]
 
 
+def test_a_caller_whose_zero_was_not_heard_is_told_not_to_say_oh(book):
+    def sentences(word, problem):
+        return wording(Ask(Topic.CHALLENGE, "en", Phrase((("one",), (word,))), problem, first=False))[0]
+
+    assert sentences("zero", Problem.WRONG_WORDS) == ["wrong_words", "say_zero", "challenge"]
+    assert "say_zero" not in sentences("two", Problem.WRONG_WORDS) + sentences("zero", Problem.NOISY)
+    assert Ear(book).understand(book.compose("en", ["say_zero", "challenge"]).samples) == ["say_zero", "challenge"]
+
+
+@pytest.mark.parametrize(("language", "digits"), [("en", "nine zero two"), ("de", "neun null zwei")])
+def test_a_call_for_one_user_reads_out_their_number(book, language, digits):
+    heard = Ear(book).understand(book.compose(language, ["pin"], for_user="902").samples)
+    assert heard == ["for_user", *(f"words/{word}" for word in digits.split()), "not_you", "pin"]
+
+
+def test_a_language_without_the_optional_prompts_has_them_in_english(book):
+    lacks = ("call_back", "for_user", "not_you", "say_zero", "words/")
+    own = {name: clip for name, clip in book.clips["de"].items() if not name.startswith(lacks)}
+    extended = PromptBook(book.clips | {"fr": own})
+    extended.require(serving("digits", language="fr"), load_vocabularies())
+    prompts = [
+        each.compose(language, ["call_back"], for_user="1") for each, language in ((extended, "fr"), (book, "en"))
+    ]
+    assert np.array_equal(prompts[0].samples, prompts[1].samples)
+
+
 def test_words_may_be_in_another_language_than_the_instructions(book):
     prompt = book.compose("en", ["challenge"], Phrase((("mosel",),)))
     assert np.array_equal(prompt.samples[prompt.cue :], book.clips["de"]["words/mosel"])

@@ -133,14 +133,24 @@ def too_loud(caller, names):
 )
 def test_a_bad_answer_gets_its_own_prompt_and_the_same_phrase_again(service, number, call, mistake, help_):
     _, heard = call(service.verification("desk"), at_prompt(1, mistake), number=number)
-    assert heard[2] == [help_, *heard[1]]
+    assert [name for name in heard[2] if name != "say_zero"] == [help_, *heard[1]]
 
 
 def test_a_bad_take_is_asked_for_again_with_the_reason(service, number, call):
     code = service.people.issue_code(number, top_up=True).digits
-    outcome, heard = call(service.enrolment("desk", code=code), at_prompt(0, too_loud))
+    outcome, heard = call(service.enrolment("desk"), at_prompt(1, too_loud), code=code)
     assert outcome.reason == "top_up"
-    assert heard[1] == ["clipped", "challenge", *heard[0][1:]]
+    assert heard[2] == ["clipped", "challenge", *heard[1][1:]]
+
+
+def test_a_rung_top_up_is_announced_and_takes_the_owners_voice_alone(service, number, call, book):
+    def ring():
+        return service.enrolment("desk", code=service.people.issue_code(number, top_up=True).digits)
+
+    colleague = Caller(Ear(book), voices()[1], {"pin": PIN + "#"}, rng=np.random.default_rng(0))
+    assert rehearse_call(ring(), colleague, book).result == "rejected"
+    outcome, heard = call(ring())
+    assert (outcome.reason, sentences(heard)[0]) == ("top_up", ["for_user", "not_you", "pin"])
 
 
 def test_bad_answers_end_the_call_within_a_limit(service, number, call):

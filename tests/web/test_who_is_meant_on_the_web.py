@@ -85,5 +85,9 @@ def test_the_logs_csv_has_a_call_in_progress_as_that(console):
 @pytest.mark.parametrize("separator", ",;")
 def test_a_name_in_the_logs_csv_is_no_formula_whatever_the_separator(console, separator):
     verify(console.service, "ada", console.service.people.add("x;=1+1;y").number)
-    cells = [cell for row in csv.reader(io.StringIO(console.browser().get("/log.csv").text), delimiter=separator) for cell in row]
+    cells = [
+        cell
+        for row in csv.reader(io.StringIO(console.browser().get("/log.csv").text), delimiter=separator)
+        for cell in row
+    ]
     assert [cell.startswith("=") for cell in cells if "1+1" in cell] == [False]
