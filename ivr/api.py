@@ -50,7 +50,7 @@ class Voicelatch:
     def enrol(self, user: str, recordings: Iterable[tuple[str, Audio]]) -> None:
         """From phrases and their recordings, in place of any earlier enrolment. You answer for the user's consent."""
         references = [Reference(_samples(audio), split_words(phrase)) for phrase, audio in recordings]
-        self._service.enrol(user, self._point.vocabulary, references, actor=_ACTOR)
+        self._service.enrol(user, self._point.vocabulary, references, check_words=True, actor=_ACTOR)
 
     def verify(self, user: str, record: Callable[[str], Audio], *, pin: str = "") -> Outcome:
         """`record` is given each phrase to ask for, and returns the answer. All the rules of a call apply."""

@@ -20,6 +20,7 @@ from ivr.access.engines import Engines
 from ivr.access.enrolment import enrol_by_administrator, enrol_by_code
 from ivr.access.events import Events
 from ivr.access.naming import user_row
+from ivr.access.pairing import require_right_words
 from ivr.access.records import Records
 from ivr.access.references import Recorded, new_take
 from ivr.access.registration import Registration
@@ -90,6 +91,7 @@ class Service(Records):
         references: Sequence[Reference],
         id_word: Sequence[Samples] = (),
         *,
+        check_words: bool = False,
         actor: str = "python",
     ) -> None:
         """From recordings, in place of any earlier enrolment. Whoever calls this answers for the user's consent."""
@@ -99,11 +101,14 @@ class Service(Records):
         engine, call = self.engines.of(registration.vocabulary), secrets.token_hex(4)
         if missing := set(registration.vocabulary.words).difference(*(reference.words for reference in references)):
             raise InputError(f"No recording has these words: {', '.join(sorted(missing))}.")
-        for index, reference in enumerate(references, 1):
-            if not engine.hear(speech_of(reference.samples), reference.words).quality.has_speech:
+        answers = [engine.hear(speech_of(reference.samples), reference.words) for reference in references]
+        for index, answer in enumerate(answers, 1):
+            if not answer.quality.has_speech:
                 raise InputError(
                     f"Recording {index} has no speech, or is longer than {LONGEST_ANSWER_SECONDS} seconds."
                 )
+        if check_words:
+            require_right_words(engine, answers)
         takes = [new_take(each.samples, each.words, each.call or call, Recorded.ENROLMENT) for each in references]
         registration.new_voice(engine, takes, goat=False)
         if len(id_word):

@@ -36,6 +36,16 @@ def test_the_python_api_enrols_and_verifies(tmp_path, same_phrases):
             latch.verify(user, lambda phrase: tmp_path / "missing.wav")
 
 
+@pytest.mark.parametrize("order", [[*range(1, 10), 0], [5, 1, 2, 3, 4, 0, 6, 7, 8, 9]], ids=["off by one", "swapped"])
+def test_the_python_api_refuses_recordings_paired_with_the_wrong_phrases(tmp_path, same_phrases, order):
+    [owner] = digit_voices(DIGITS.words, 1)
+    with Voicelatch(tmp_path / "data") as latch:
+        user, phrases = latch.add_user("Ada"), latch.script()
+        recordings = [encode_wav(said(owner, split_words(phrases[index]))) for index in order]
+        with pytest.raises(InputError, match=r"Check that .*pair"):
+            latch.enrol(user, zip(phrases, recordings, strict=True))
+
+
 @sqlite_only
 def test_the_trade_off_is_quoted_only_with_enough_calls(open_real_site, same_phrases, monkeypatch):
     console = Console(open_real_site())
