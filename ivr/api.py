@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from ivr.access.call import LONGEST_ANSWER_SECONDS
 from ivr.access.naming import NoSuchUser
 from ivr.access.service import Service
 from ivr.access.steps import Ask, Origin, Outcome, Result, Topic
@@ -20,6 +21,8 @@ __all__ = ["Audio", "InputError", "Outcome", "Voicelatch"]
 
 Audio: TypeAlias = str | PathLike[str] | bytes
 """An audio file's path, or its contents."""
+Channel: TypeAlias = int | str | None
+"""The caller's channel in stereo files: "left", "right" or a number from 1."""
 
 _ACTOR = "python"
 
@@ -47,12 +50,12 @@ class Voicelatch:
         """The phrases to record for an enrolment."""
         return [str(phrase) for phrase in self._service.vocabulary(self._point.vocabulary).script()]
 
-    def enrol(self, user: str, recordings: Iterable[tuple[str, Audio]]) -> None:
+    def enrol(self, user: str, recordings: Iterable[tuple[str, Audio]], *, channel: Channel = None) -> None:
         """From phrases and their recordings, in place of any earlier enrolment. You answer for the user's consent."""
-        references = [Reference(_samples(audio), split_words(phrase)) for phrase, audio in recordings]
+        references = [Reference(_samples(audio, channel), split_words(phrase)) for phrase, audio in recordings]
         self._service.enrol(user, self._point.vocabulary, references, check_words=True, actor=_ACTOR)
 
-    def verify(self, user: str, record: Callable[[str], Audio], *, pin: str = "") -> Outcome:
+    def verify(self, user: str, record: Callable[[str], Audio], *, pin: str = "", channel: Channel = None) -> Outcome:
         """`record` is given each phrase to ask for, and returns the answer. All the rules of a call apply."""
         with suppress(NoSuchUser):  # A name that is nobody's ends like a wrong voice, as on a call.
             user = self._service.people.get(user).number
@@ -62,7 +65,7 @@ class Voicelatch:
             step = call.start()
             while isinstance(step, Ask):
                 keys = pin if step.topic is Topic.PIN else ""
-                step = call.reply(_samples(record(str(step.phrase))) if step.phrase else keys)
+                step = call.reply(_samples(record(str(step.phrase)), channel) if step.phrase else keys)
             return step
         finally:
             call.close(Result.HANGUP)
@@ -84,5 +87,7 @@ class Voicelatch:
         return self._service.settings.access_points[self._access_point]
 
 
-def _samples(audio: Audio) -> Samples:
-    return decode_audio(audio, "The recording") if isinstance(audio, bytes) else read_audio(Path(audio))
+def _samples(audio: Audio, channel: Channel) -> Samples:
+    if isinstance(audio, bytes):
+        return decode_audio(audio, "The recording", channel=channel, longest=LONGEST_ANSWER_SECONDS)
+    return read_audio(Path(audio), channel=channel, longest=LONGEST_ANSWER_SECONDS)

@@ -13,6 +13,7 @@ from ivr.store.tables import Voice
 from ivr.vocabulary import Phrase
 
 _RETAKES_OF_ONE, _RETAKES_FOR_DIFFERING = 3, 2
+_LEAST_FIT = -1.0  # log-likelihood a frame against the best other word, as in the word check of calls
 _DIFFERENCES = (Flaw.DISAGREES, Flaw.STRAY_SOUND, Flaw.CUT_OFF)
 """Found only by comparing takes, which can blame the wrong one."""
 _REASONS = {Flaw.NO_SPEECH: Reason.NO_SPEECH, Flaw.WRONG_WORDS: Reason.WRONG_WORDS}
@@ -61,6 +62,8 @@ def record_takes(
             spent = retakes_left <= 0 or sum(each in _DIFFERENCES for each in flaws[flawed]) >= _RETAKES_FOR_DIFFERING
             if flaw is None or (flaw in _DIFFERENCES and not answer.flaw and (spent or other_handset)):
                 continue
+            if flaw is Flaw.WRONG_WORDS and other_handset and _world_hears_the_words(good[flawed]):
+                continue
             call.draft.answers.append(LoggedAnswer(" ".join(good.pop(flawed).words), "retaken", flaw=flaw))
             flaws[flawed].append(flaw)
             retakes_left -= 1
@@ -69,3 +72,8 @@ def record_takes(
     answers = [good[index] for index in flaws]
     call.draft.answers += [LoggedAnswer(" ".join(answer.words), "kept") for answer in answers]
     return answers
+
+
+def _world_hears_the_words(answer: Answer) -> bool:
+    """Another handset can make right words unlike the earlier takes of them."""
+    return (fits := answer.word_fits) is not None and bool(fits.min() > _LEAST_FIT)

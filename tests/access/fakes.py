@@ -82,6 +82,7 @@ class Engine:
             samples=samples,
             words=tuple(words),
             said=said,
+            word_fits=None,
             features=(said, words),
             right_words=not words or said.text == _code(" ".join(words)),
             flaw=None if said.flaw is Flaw.DISAGREES else said.flaw,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import soundfile
 
 from ivr.access import tradeoff
 from ivr.api import InputError, Voicelatch
@@ -44,6 +45,21 @@ def test_the_python_api_refuses_recordings_paired_with_the_wrong_phrases(tmp_pat
         recordings = [encode_wav(said(owner, split_words(phrases[index]))) for index in order]
         with pytest.raises(InputError, match=r"Check that .*pair"):
             latch.enrol(user, zip(phrases, recordings, strict=True))
+
+
+def test_the_python_api_takes_the_callers_side_of_a_stereo_file(tmp_path, same_phrases):
+    owner, agent = digit_voices(DIGITS.words, 2)
+
+    def both_sides(phrase):
+        left, right = (said(voice, split_words(phrase)) for voice in (agent, owner))
+        soundfile.write(tmp_path / "call.wav", np.column_stack([np.resize(left, len(right)), right]), 8000)
+        return (tmp_path / "call.wav").read_bytes()
+
+    with Voicelatch(tmp_path / "data") as latch:
+        user = latch.add_user("Ada")
+        latch.enrol(user, [(phrase, both_sides(phrase)) for phrase in latch.script()], channel="right")
+        assert latch.verify(user, both_sides, channel=2).result == "accepted"
+        assert latch.verify(user, both_sides, channel="left").result == "rejected"
 
 
 @sqlite_only
