@@ -1,27 +1,35 @@
-"""Finds the caller's speech in what a line has delivered since a prompt began, and tells it from the prompt's echo."""
+"""Finds the caller's speech in what a line has delivered since a prompt began, among echo, tones and far talk."""
 
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import scipy.fft
-from numpy.typing import NDArray
 
 from ivr.audio import RATE, Floats, Samples
-from ivr.audio.frames import FRAME, FRAME_SECONDS, NOTHING_DB, frame_levels
+from ivr.audio.conditioning import without_offset
+from ivr.audio.frames import FRAME, FRAME_SECONDS, NOTHING_DB, Mask, frame_levels, frame_spectra, levels_of, stretches
+from ivr.audio.quality import widened
+from ivr.audio.talk import CLEAR_DB, FAR_DB, UNDER_PEAK_DB, ducked, faint_sounds, loud_frames, peak_level, words_above
+from ivr.audio.tones import tone_frames
 
-__all__ = ["FRAME", "FRAME_SECONDS", "Speech", "Turn", "frame_levels"]
+__all__ = ["FRAME", "FRAME_SECONDS", "Levels", "Speech", "Turn", "frame_levels"]
 
 LONGEST_TURN_FRAMES = 90 * 50
 
-_QUIETEST_SPEECH_DB = -60.0
-_OVER_NOISE_DB = 9.0
-_UNDER_PEAK_DB = 30.0  # anything fainter beside the caller is breath, reverberation or somebody else
-_RECENT_FRAMES = 75  # noise that has lasted this long is background, even if it began after the prompt
 _SHORTEST_SOUND = 3  # frames; anything shorter is a click
 _SHORTEST_SPEECH = 6
 _LONGEST_CLOSURE = 8
 _MARGIN_FRAMES = 12  # kept on either side, for faint consonants and for measuring the noise
+_TONE_FRAMES, _RINGING_FRAMES = 12, 75  # looked at again with each new frame
+_FAINTEST_TONE_DB = -60.0
+
+_NEAR_DB = -32.0  # until the caller has been heard: the peak of a quiet one, and more than that of most far talk
+_TOO_EARLY = 10  # frames; a sound that begins this soon was not waiting for the prompt
+_OPENING = 25  # frames
+_LEAST_TALK, _LONGER_THAN_TWO_WORDS = 10, 70  # frames
+_TALK_SWELLS_DB = 4.0
+_UNDER_TALK_FRAMES = 2  # for which a word may go on unheard
 
 _LONGEST_ECHO_FRAMES = 35
 _ECHO_PROBE_FRAMES = 50
@@ -33,12 +41,30 @@ _OVER_ECHO_DB = 8.0
 
 
 @dataclass(frozen=True)
+class Levels:
+    """Peaks in dB, where they are known. What one turn shows of them helps with the next."""
+
+    caller: float | None = None
+    talk: float | None = None
+
+
+@dataclass(frozen=True)
 class Speech:
     """In frames since the prompt began."""
 
     start: int
     end: int
     voiced: int
+    levels: Levels
+    faint: bool
+    """Far talk could be as loud."""
+    prompted: bool
+    """It began after the prompt."""
+
+    @property
+    def under_way(self) -> bool:
+        """It was going on when the prompt began."""
+        return self.start < _TOO_EARLY
 
 
 class Turn:
@@ -48,12 +74,16 @@ class Turn:
     also corrects what came early.
     """
 
-    def __init__(self, prompt: Samples, deaf_until: int = 0) -> None:
+    def __init__(self, prompt: Samples, deaf_until: int = 0, earlier: Levels | None = None) -> None:
         self._prompt = prompt
+        self._earlier = earlier or Levels()
         self._deaf_frames = deaf_until // FRAME
         self._buffer = np.zeros(len(prompt) + 8 * RATE, np.float32)
         self._length = 0
         self._levels = np.zeros(0, np.float32)
+        self._tones = np.zeros(0, np.bool_)
+        self._words: Mask | None = None
+        """Where there is far talk, the frames that stand out from it."""
         self._echo_delay: int | None = None
         self._echo_sought_until = 0
 
@@ -78,34 +108,86 @@ class Turn:
         self._prompt = self._prompt[: self._length]
 
     def speech(self) -> Speech | None:
-        fresh = frame_levels(self._buffer[len(self._levels) * FRAME : self._length])
-        levels = self._levels = np.concatenate([self._levels, fresh])
-        loud = levels > max(_QUIETEST_SPEECH_DB, _noise_level(levels) + _OVER_NOISE_DB)
+        levels = self._measure()
+        loud = loud_frames(levels)
         if np.count_nonzero(loud) < _SHORTEST_SPEECH:
             return None
-        loud &= levels > self._echo_levels(loud) + _OVER_ECHO_DB
+        loud &= (levels > self._echo_levels(loud) + _OVER_ECHO_DB) & ~self._tones
+        if np.count_nonzero(loud[self._deaf_frames :]) < _SHORTEST_SPEECH:
+            return None
+        peak = peak_level(levels[self._deaf_frames :][loud[self._deaf_frames :]])
+        talk = self._talk_level(loud, peak)
+        known = max((level for level in (talk, self._earlier.talk) if level is not None), default=None)
+        faint = peak <= self._near_level(loud, known)
+        self._words = None if known is None or peak < known + CLEAR_DB else words_above(levels, known, peak)
+        if self._words is not None:
+            loud &= widened(self._words, _UNDER_TALK_FRAMES)
         loud[: self._deaf_frames] = False
-        if np.count_nonzero(loud) < _SHORTEST_SPEECH:
-            return None
-        peak = np.sort(levels[loud])[-_SHORTEST_SOUND]
-        sounds = np.flatnonzero(np.diff(loud & (levels > peak - _UNDER_PEAK_DB), prepend=False, append=False))
-        starts, ends = sounds[0::2], sounds[1::2]
+        starts, ends = stretches(loud & (levels > peak - UNDER_PEAK_DB))
         lasting = ends - starts >= _SHORTEST_SOUND
         voiced = int((ends - starts)[lasting].sum())
         if voiced < _SHORTEST_SPEECH:
             return None
         # A brief sound counts if it may be the next word beginning, or the last consonant of "six" or "eight".
         counting = lasting | (ends == len(levels)) | (starts <= ends[lasting][-1] + _LONGEST_CLOSURE)
-        return Speech(int(starts[lasting][0]), int(ends[counting][-1]), voiced)
+        start, end = int(starts[lasting][0]), int(ends[counting][-1])
+        return Speech(start, end, voiced, Levels(peak, talk), faint, prompted=start * FRAME >= len(self._prompt))
 
     def answer(self, speech: Speech) -> Samples:
         """The speech with a margin. Gaps inside it are closed up: a late packet must not put a hole in a word."""
         first, last = max(0, speech.start - _MARGIN_FRAMES), min(len(self._levels), speech.end + _MARGIN_FRAMES)
         index = np.arange(first, last)
         kept = (self._levels[first:last] > NOTHING_DB + 1) | (index < speech.start) | (index >= speech.end)
-        return self._buffer[first * FRAME : last * FRAME].reshape(-1, FRAME)[kept].ravel()
+        # The margin may hold too little of a tone for it to be known again.
+        kept &= ~self._tones[first:last]
+        samples = self._buffer[first * FRAME : last * FRAME].reshape(-1, FRAME)[kept].ravel()
+        return samples if self._words is None else ducked(without_offset(samples), self._words[first:last][kept])
 
-    def _echo_levels(self, loud: NDArray[np.bool_]) -> Floats | float:
+    def _measure(self) -> Floats:
+        """Takes in the frames that have come since the last look."""
+        known = len(self._levels)
+        if self.frames > known:
+            # Back to the start of a recent tone, since its dying away is only known by that.
+            first = max(known - _TONE_FRAMES, 0)
+            if self._tones[first:].any():
+                first = max(known - _RINGING_FRAMES, 0)
+            spectra = frame_spectra(self._buffer[first * FRAME : self._length])
+            self._levels = np.concatenate([self._levels, levels_of(spectra[known - first :])])
+            self._tones = np.concatenate([self._tones, np.zeros(self.frames - known, np.bool_)])
+            if self._levels[max(known - 2, 0) :].max() > _FAINTEST_TONE_DB:
+                self._tones[first:] |= tone_frames(spectra)
+        return self._levels
+
+    def _talk_level(self, loud: Mask, peak: float) -> float | None:
+        """Of far talk in this turn. The less a sound could be the caller's by its time, the louder it may be."""
+        levels, prompt, caller = self._levels, len(self._prompt) // FRAME, self._earlier.caller
+        if caller is not None:
+            peak = min(peak, caller + CLEAR_DB)  # A door that slams does not make the caller far.
+        if np.count_nonzero(loud[:prompt]) >= _LEAST_TALK:
+            talk = np.flatnonzero(faint_sounds(levels, loud, peak, CLEAR_DB)[:prompt])
+            # Where there is a phrase to repeat, the caller may be speaking along, and begin with a weak word.
+            if len(talk) and self._deaf_frames and (talk[0] >= self._deaf_frames or np.ptp(talk) < _OPENING):
+                talk = np.flatnonzero(faint_sounds(levels, loud, peak)[:prompt])
+            if len(talk) >= _LEAST_TALK:
+                return peak_level(levels[talk])
+        # A panel may mute its microphone while it plays the prompt.
+        if caller is not None and np.count_nonzero(loud) >= _LONGER_THAN_TWO_WORDS:
+            later = levels[faint_sounds(levels, loud, peak)]
+            return peak_level(later) if len(later) >= _LONGER_THAN_TWO_WORDS else None
+        return None
+
+    def _near_level(self, loud: Mask, talk: float | None) -> float:
+        """What a sound must reach to be surely the caller's."""
+        levels, prompt, caller = self._levels, len(self._prompt) // FRAME, self._earlier.caller
+        near = _NEAR_DB if caller is None else caller - FAR_DB
+        if caller is None and np.count_nonzero(loud[:_TOO_EARLY]) >= _SHORTEST_SOUND:
+            opening = peak_level(levels[:_OPENING][loud[:_OPENING]])
+            near = max(near, opening + (FAR_DB if len(levels) <= prompt else CLEAR_DB))
+        if len(during := levels[:prompt][loud[:prompt]]) >= _LEAST_TALK and (heard := peak_level(during)) <= near:
+            near = max(near, heard + _TALK_SWELLS_DB)
+        return near if talk is None else max(near, talk + CLEAR_DB)
+
+    def _echo_levels(self, loud: Mask) -> Floats | float:
         """How loud the prompt's echo is expected to be in each frame."""
         suspect = np.flatnonzero(loud[: len(self._prompt) // FRAME + _LONGEST_ECHO_FRAMES])
         if self._echo_delay is None and len(suspect) and suspect[-1] >= self._echo_sought_until:
@@ -124,14 +206,6 @@ class Turn:
         smeared = np.lib.stride_tricks.sliding_window_view(sent, 2 * reach + 1)[:count].max(axis=1)
         slope = _ECHO_DECAY_DB * np.arange(count)
         return np.asarray(np.maximum.accumulate(smeared + slope) - slope + gain, np.float32)
-
-
-def _noise_level(levels: Floats) -> float:
-    sent = levels[levels > NOTHING_DB + 1]
-    if not len(sent):
-        return NOTHING_DB
-    tenth = len(sent) // 10
-    return float(max(np.partition(sent, tenth)[tenth], levels[-_RECENT_FRAMES:].min()))
 
 
 def _echo_delay(prompt: Samples, heard: Samples, until_frame: int) -> int | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ivr.access.steps import Reply
 from ivr.audio import RATE, Samples
-from ivr.audio.endpoint import FRAME_SECONDS, Speech, Turn
+from ivr.audio.endpoint import FRAME_SECONDS, Levels, Speech, Turn
 
 SILENCE: Samples = np.zeros(0, np.float32)
 KEYS = "0123456789*#"
@@ -28,6 +28,7 @@ _LOOK_EVERY_IN_A_CUE = 0.4  # only for the echo, since speech does not stop such
 _BARGE_IN_FRAMES = 10
 _REACTION = 0.15  # nobody repeats a word sooner than this after it begins
 _TIME_TO_BEGIN = 1.5
+_PAUSE_AFTER_FAINT_SPEECH = 1.2  # far talk seldom stops for so long
 _JITTER = 0.1  # a longer gap between packets is the phone's silence suppression
 _PLAY_OUT = 0.08
 
@@ -68,6 +69,7 @@ class Line(ABC):
         self._stirred = asyncio.Event()
         self._gone = False
         self._turn: Turn | None = None
+        self._levels = Levels()
         self._turn_began = self._last_packet = self._now()
 
     @abstractmethod
@@ -122,7 +124,8 @@ class Line(ABC):
 
     async def _listen(self, prompt: Prompt, listening: Listening, keys_from: float | None) -> Samples | None:
         """The answer, or None if the caller turns to the keypad."""
-        turn = self._turn = Turn(prompt.samples, 0 if prompt.cue is None else prompt.cue + round(_REACTION * RATE))
+        deaf_until = 0 if prompt.cue is None else prompt.cue + round(_REACTION * RATE)
+        turn = self._turn = Turn(prompt.samples, deaf_until, self._levels)
         self._turn_began = self._now()
         prompt_end = self._turn_began + prompt.seconds
         asked_at, complete = -1, False
@@ -137,15 +140,22 @@ class Line(ABC):
                     if waited > WAIT_FOR_SPEECH:
                         return SILENCE
                 elif waited < 0:
-                    if speech.voiced >= _BARGE_IN_FRAMES:
+                    if speech.voiced >= _BARGE_IN_FRAMES and not speech.faint:
                         self.play(SILENCE)
                         turn.cut_prompt()
                         prompt_end = self._now()
+                elif self._may_be_far_talk(speech, listening):
+                    # A quiet caller says their answer and stops. Far talk goes on, and counts as silence.
+                    brief = (speech.end - speech.start) * FRAME_SECONDS <= listening.longest
+                    if brief and (turn.frames - speech.end) * FRAME_SECONDS >= _pause_after(speech, listening):
+                        return self._answer(turn, speech)
+                    if waited > WAIT_FOR_SPEECH + (listening.longest if brief else 0):
+                        return SILENCE
                 else:
                     pause = (turn.frames - speech.end) * FRAME_SECONDS
                     whole = complete and asked_at == speech.end
                     if (whole and pause >= SHORTEST_PAUSE) or _is_over(listening, speech, pause, waited):
-                        return turn.answer(speech)
+                        return self._answer(turn, speech)
                     to_ask = listening.complete if asked_at != speech.end else None
                     if to_ask and pause >= _PAUSE_BEFORE_ASKING:
                         asked_at, complete = speech.end, await to_ask(turn.answer(speech))
@@ -156,6 +166,14 @@ class Line(ABC):
             return None
         finally:
             self._turn = None
+
+    def _may_be_far_talk(self, speech: Speech, listening: Listening) -> bool:
+        """A first answer that waited for the prompt is taken on trust, where its words can show that it is whole."""
+        return speech.faint and not (self._levels.caller is None and speech.prompted and listening.complete)
+
+    def _answer(self, turn: Turn, speech: Speech) -> Samples:
+        self._levels = speech.levels
+        return turn.answer(speech)
 
     async def _collect_keys(self, most: int) -> str:
         """Hash ends an entry early, and star stands alone."""
@@ -198,3 +216,8 @@ def _is_over(listening: Listening, speech: Speech, pause: float, waited: float) 
     paused = pause >= listening.pause and (pause <= waited + _JITTER or waited >= _TIME_TO_BEGIN)
     too_long = min((speech.end - speech.start) * FRAME_SECONDS, waited) > listening.longest
     return paused or too_long or waited > WAIT_FOR_SPEECH + listening.longest
+
+
+def _pause_after(speech: Speech, listening: Listening) -> float:
+    """The silence that shows faint speech to be an answer."""
+    return max(listening.pause, _PAUSE_AFTER_FAINT_SPEECH * (2 if speech.under_way else 1))

@@ -168,6 +168,63 @@ def test_endless_talk_is_cut_at_the_limit(challenge, words):
     assert heard.seconds == pytest.approx(challenge.seconds + 8.3, abs=0.3)
 
 
+@pytest.mark.parametrize("hertz", [(1000,), (770, 1336), (425,)])
+@pytest.mark.parametrize("seconds", [0.08, 0.4])
+def test_a_tone_neither_stops_a_prompt_nor_is_an_answer(book, words, hertz, seconds):
+    prompt, beep = book.compose("en", ["id_word_again", "or_number"]), tone(*hertz)[: round(seconds * RATE)]
+    word_at = prompt.seconds + 0.2 + seconds + 0.4
+    tape = at(0.5, beep) + at(prompt.seconds + 0.2, beep) + at(word_at, words[1])
+    heard = ask(prompt, tape + noise(-66), speech=Listening(0.2, 3))
+    assert heard.played_until >= prompt.seconds - 0.02
+    assert energy_share(heard.reply, words[1:2]) == pytest.approx(1, abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def talk(book):
+    """Sentences in the voice of `words`, 20 dB fainter, with pauses that would end an ID word."""
+    sentences = [clip for name, clip in sorted(book.clips["de"].items()) if len(clip) > 1.5 * RATE]
+    return at(0, np.concatenate([np.pad(clip, (0, RATE // 2)) for clip in sentences]) / 10)
+
+
+@pytest.mark.parametrize("late", [0, 0.6])
+def test_far_talk_alone_counts_as_silence(book, talk, late):
+    prompt = book.compose("en", ["id_word_again", "or_number"])
+    heard = ask(prompt, at(late, talk) + noise(-66), speech=Listening(0.2, 3))
+    assert heard.played_until >= prompt.seconds - 0.02
+    assert len(heard.reply) == 0
+    assert heard.seconds == pytest.approx(prompt.seconds + WAIT_FOR_SPEECH, abs=0.15)
+
+
+@pytest.mark.parametrize("delay", [0.3, 2])
+def test_an_id_word_is_heard_in_far_talk(book, words, talk, delay):
+    prompt = book.compose("en", ["id_word"])
+    end = prompt.seconds + delay + len(words[1]) / RATE
+    heard = ask(prompt, at(prompt.seconds + delay, words[1]) + talk + noise(-66), speech=Listening(0.2, 3))
+    assert end < heard.seconds < end + 0.4
+    assert len(heard.reply) < len(words[1]) + 0.7 * RATE
+
+
+def test_far_talk_does_not_prolong_an_answer(challenge, words, talk):
+    tape, end = triplet(words, challenge.seconds + 0.3, 0.4)
+    heard = ask(challenge, tape + talk + noise(-66), speech=until_all_of(words))
+    assert end - 0.1 < heard.seconds < end + 0.3
+    assert len(heard.reply) / RATE < end - challenge.seconds + 0.4
+
+
+@pytest.mark.parametrize("start", [0, 0.5, 5])
+def test_a_caller_as_faint_as_far_talk_is_still_heard(book, words, start):
+    prompt = book.compose("en", ["id_word_again", "or_number"])
+    heard = ask(prompt, at(start, words[1] / 10) + noise(-80), speech=Listening(0.2, 3))
+    assert energy_share(10 * heard.reply, words[1:2]) == pytest.approx(1, abs=0.02)
+
+
+def test_a_weak_word_is_not_taken_for_far_talk(challenge, words):
+    said = [words[0] / 6, words[1], words[2] / 6]
+    tape, _ = triplet(said, challenge.seconds + 0.3, 0.5)
+    heard = ask(challenge, tape + noise(-80), speech=Listening(1.5, 8))
+    assert energy_share(heard.reply, said) == pytest.approx(1, abs=0.005)
+
+
 def keyed(text, start=0.5, every=0.2):
     return [(start + every * index, key) for index, key in enumerate(text)]
 
