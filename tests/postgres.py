@@ -35,13 +35,13 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         """Its URL."""
         import psycopg
 
         name = next(self._names)
         with psycopg.connect(host=str(self._folder), user="test", dbname="postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return f"postgresql://test@/{name}?host={self._folder}"
 
     def _run(self, program, *arguments):

@@ -11,16 +11,15 @@ from typing import TypeVar
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from ivr import clock
 from ivr.access.audit import note
 from ivr.access.details import printable
-from ivr.access.limits import forgive, spend_try
+from ivr.access.limits import SIGN_IN_RULES, forgive, spend_try
 from ivr.errors import InputError
 from ivr.roles import Role
-from ivr.settings import Lockout
 from ivr.store.database import locked_row
 from ivr.store.folder import Store
 from ivr.store.tables import Fact
@@ -31,10 +30,12 @@ SESSION_LIFE = timedelta(hours=12)
 INVITATION_LIFE = timedelta(hours=24)
 
 # An account allows more failures than an address does, so that one stranger cannot quickly lock its owner out.
-_FOR_AN_ADDRESS = Lockout(tries=10, longest_hours=1)
+_FOR_AN_ADDRESS = SIGN_IN_RULES
 _FOR_AN_ACCOUNT = _FOR_AN_ADDRESS.model_copy(update={"tries": 30})
 _NOTE_USE_EVERY = timedelta(minutes=10)
 _TOKEN_PREFIX = "vl_"
+_SKEW = timedelta(minutes=10)
+"""What has this much more than its life left was made while the clock was fast, and is void."""
 
 _hasher = PasswordHasher(parallelism=1)
 
@@ -84,7 +85,8 @@ class Accounts:
     def is_invitation(self, invitation: str) -> bool:
         expiry = invitation.partition("-")[0]
         genuine = hmac.compare_digest(invitation.encode(), self._invitation(expiry).encode())
-        return genuine and int(expiry) > clock.now().timestamp() and not self.accounts()
+        left = int(expiry) - clock.now().timestamp() if genuine else 0
+        return 0 < left <= (INVITATION_LIFE + _SKEW).total_seconds() and not self.accounts()
 
     def add_first(self, invitation: str, name: str, password: str) -> None:
         spent = InputError("This link has expired, or an account has been made already.")
@@ -128,7 +130,7 @@ class Accounts:
             for claim in claims:
                 forgive(session, claim)
             _existing(session, Account, name).used_at = now
-            session.execute(delete(SignIn).where(SignIn.expires_at < now))
+            session.execute(delete(SignIn).where(~_unexpired(now)))
             session.add(SignIn(digest=self._digest(secret), account=account.name, expires_at=now + SESSION_LIFE))
             note(session, _actor(account), "sign in")
         return secret
@@ -138,7 +140,7 @@ class Accounts:
             session.execute(delete(SignIn).filter_by(digest=self._digest(secret)))
 
     def by_session(self, secret: str) -> Operator | None:
-        live = (SignIn.digest == self._digest(secret)) & (SignIn.expires_at > clock.now())
+        live = (SignIn.digest == self._digest(secret)) & _unexpired(clock.now())
         with self._database.reading() as session:
             account = session.scalar(select(Account).join(SignIn).where(live))
         if account is None:
@@ -162,7 +164,7 @@ class Accounts:
     def by_token(self, secret: str) -> Operator | None:
         with self._database.reading() as session:
             token = session.scalar(select(Token).filter_by(digest=self._digest(secret)))
-        if token and (token.used_at is None or clock.now() - token.used_at > _NOTE_USE_EVERY):
+        if token and (token.used_at is None or abs(clock.now() - token.used_at) > _NOTE_USE_EVERY):
             with self._database.writing() as session:
                 session.execute(update(Token).filter_by(name=token.name).values(used_at=clock.now()))
         return Operator(token.name, Role(token.role), _actor(token)) if token else None
@@ -179,6 +181,10 @@ class Accounts:
         with self._database.writing() as session:
             session.delete(row := _existing(session, table, name))
             note(session, actor, action, detail=row.name)
+
+
+def _unexpired(now: datetime) -> ColumnElement[bool]:
+    return (SignIn.expires_at > now) & (SignIn.expires_at <= now + SESSION_LIFE + _SKEW)
 
 
 def _kind(table: type[Account | Token]) -> str:

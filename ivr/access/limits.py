@@ -1,7 +1,7 @@
 """What stops guessing: a lock-out for each claim, and a throttle for each source. Both live in the database."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
@@ -16,6 +16,7 @@ FORGET_FAILURES_AFTER = timedelta(days=30)
 PIN_CLAIM = " pin"
 """Ends the claim that counts a user's wrong PINs. Were they counted with the rest, whoever could pass by voice at one
 access point could clear the count there, and guess the PIN at another without end."""
+SIGN_IN_RULES = settings.Lockout(tries=10, longest_hours=1)
 _MOST_DOUBLINGS = 20
 
 # One allowance for enrolment codes across the whole site, since a code works at any access point.
@@ -39,11 +40,19 @@ def spend_try(session: Session, claim: str, rules: settings.Lockout) -> bool:
     """
     row = locked_row(session, Lockout, claim=claim, failures=0, until=clock.now())
     now = clock.now()
+    row.until = min(row.until, now + lock_after(row.failures, rules))  # The clock may have been set back.
     if row.failures >= rules.tries and row.until > now:
         return False
     row.failures += 1
     row.until = now + lock_after(row.failures, rules)
     return True
+
+
+def shorten_locks(session: Session, rules: settings.Lockout) -> None:
+    """After the clock is set back, no lock has longer to run than it was given for."""
+    for row in session.scalars(select(Lockout).where(Lockout.until > clock.now()).with_for_update(skip_locked=True)):
+        longest = max(lock_after(row.failures, each) for each in (rules, SIGN_IN_RULES))
+        row.until = min(row.until, clock.now() + longest)
 
 
 def forgive(session: Session, *claims: str) -> None:
@@ -59,6 +68,10 @@ class _Allowance:
     @property
     def interval(self) -> timedelta:
         return timedelta(minutes=1) / self.per_minute
+
+    def is_spent(self, clear_at: datetime) -> bool:
+        """More than a full bucket was written by a clock that has been set back since. The next failure mends it."""
+        return (self.burst - 1) * self.interval < clear_at - clock.now() <= self.burst * self.interval
 
 
 class Source:
@@ -88,11 +101,7 @@ class Source:
         else:
             ours = {"sources": [each.source for each in self._allowances]}
             clear_at = dict(session.execute(_CLEAR_AT, ours).all())
-        return any(
-            clear_at[each.source] - clock.now() > (each.burst - 1) * each.interval
-            for each in self._allowances
-            if each.source in clear_at
-        )
+        return any(each.is_spent(clear_at[each.source]) for each in self._allowances if each.source in clear_at)
 
     def count_failure(self, session: Session) -> None:
         for allowance in self._allowances:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 from sqlalchemy import ColumnElement, func, select, update
 
@@ -47,6 +47,10 @@ class Outbox:
             newest = session.scalar(select(func.max(Attempt.id))) or 0
             self._after = int(locked_row(session, Fact, name=self._fact, value=str(newest)).value)
 
+    def message_id(self, call: Entry) -> str:
+        """The same at each try. The time is in it because the log's ids come again after a restore."""
+        return f"{self.key[:8]}-{call.id}-{call.started_at.astimezone(UTC):%Y%m%d%H%M%S%f}"
+
     def add(self, attempts: Collection[int]) -> None:
         self._add(Attempt.id.in_(attempts))
 
@@ -57,7 +61,8 @@ class Outbox:
 
     def take(self, most: int) -> list[Due]:
         now = clock.now()
-        due = select(Delivery, Attempt).join(Attempt).where(self._ours, Delivery.due_at <= now)
+        set_by_a_fast_clock = Delivery.due_at > now + max(RETRY_AFTER) + LEASE
+        due = select(Delivery, Attempt).join(Attempt).where(self._ours, (Delivery.due_at <= now) | set_by_a_fast_clock)
         due = due.order_by(Delivery.due_at).limit(most).with_for_update(of=Delivery, skip_locked=True)
         with self._database.writing() as session:
             rows = session.execute(due).all()

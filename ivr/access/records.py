@@ -13,6 +13,7 @@ from ivr.access.recordings import Recordings
 from ivr.errors import InputError
 from ivr.settings import SETTINGS_FILE
 from ivr.store.folder import Store
+from ivr.store.rotation import key_problems
 from ivr.store.tables import Fact
 from ivr.vocabulary import Vocabulary, load_vocabularies, vocabulary_named
 
@@ -32,6 +33,8 @@ class Records:
         self.log = Log(store)
         self.audit = Audit(store)
         self.recordings = Recordings(store)
+        self.erased_again = housekeeping.erase_again(store)
+        """How many erased users a restore had brought back."""
 
     @classmethod
     def open(cls, data: Path | str, *, create: bool = False) -> Self:
@@ -49,6 +52,10 @@ class Records:
     def check_database(self) -> None:
         with self.database.reading() as session:
             session.execute(select(Fact.name).limit(1)).all()
+
+    def storage_problems(self) -> list[str]:
+        """Reads every encrypted value's header, so it is too slow for a health check."""
+        return key_problems(self.database, self.vault)
 
     def notice(self) -> housekeeping.Notice:
         return housekeeping.notice(self.store)

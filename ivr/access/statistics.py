@@ -51,13 +51,14 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 def is_in_progress(call: Entry) -> bool:
     longest = challenges.LIFE if call.via == "api" else SETTLED_AFTER
-    return call.seconds is None and clock.now() - call.started_at < longest
+    return call.seconds is None and abs(clock.now() - call.started_at) < longest
 
 
 class Statistics:
     def __init__(self, store: Store) -> None:
         self._database, self._zone = store.database, store.settings.timezone
         self._settled = lru_cache(maxsize=4 * MOST_DAYS)(self._count)
+        self._last_asked = clock.now()
 
     def by_hour(self, hours: int) -> dict[datetime, Tally]:
         """By the start of each, the present one last."""
@@ -83,6 +84,10 @@ class Statistics:
             return session.scalar(query.limit(1))
 
     def _between(self, edges: list[datetime]) -> dict[datetime, Tally]:
+        now = clock.now()
+        if now < self._last_asked:  # The clock was set back, so periods that seemed over are yet to come.
+            self._settled.cache_clear()
+        self._last_asked = now
         return {start: self._tally(start, end) for start, end in pairwise(edges)}
 
     def _tally(self, start: datetime, end: datetime) -> Tally:

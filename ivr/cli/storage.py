@@ -7,6 +7,7 @@ import typer
 
 from ivr.cli.options import DEFAULT_DATA, Data
 from ivr.cli.output import actor, open_records
+from ivr.errors import InputError
 
 key = typer.Typer(no_args_is_help=True, help="Change the encryption key.")
 database = typer.Typer(no_args_is_help=True, help="Move or compact the database.")
@@ -18,25 +19,72 @@ def backup(file: Annotated[Path, typer.Argument(help="A new ZIP file.")], data: 
     from ivr.store.backup import back_up
 
     with open_records(data) as site:
-        back_up(site.store, file)
+        keys = back_up(site.store, file)
         site.audit.note(actor(), "back up")
     typer.echo(f"Wrote {file}. The key is not in it, and it cannot be restored without the key.")
     typer.echo(f"Keep a copy of {site.vault.key_file} somewhere apart from your backups.")
+    if len(keys) > 1:
+        typer.echo(f"A key rotation is half done, so this backup needs each of the keys {' and '.join(keys)}.")
 
 
 def restore(
     file: Annotated[Path, typer.Argument(help="Made by `voicelatch backup`.")],
-    key_file: Annotated[Path, typer.Option("--key", metavar="FILE", help="The key file of that time.")],
+    key_files: Annotated[
+        list[Path], typer.Option("--key", metavar="FILE", help="The key file of that time. Repeat it for several.")
+    ],
+    record: Annotated[
+        Path | None,
+        typer.Option(
+            "--erasures",
+            metavar="FILE",
+            help="The site's latest voicelatch.erasures, unless it is in the data folder or beside the key.",
+        ),
+    ] = None,
+    undo_erasures: Annotated[
+        bool, typer.Option("--undo-erasures", help="Bring back even those who were erased since the backup.")
+    ] = False,
+    keep_settings: Annotated[
+        bool, typer.Option("--keep-settings", help="Keep the folder's settings, even if they lack the backup's rules.")
+    ] = False,
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Bring back a backup, into a data folder that has no site."""
-    from ivr.store import backup
+    from ivr.store import restore
 
-    backup.restore(file, key_file, data)
+    if record and undo_erasures:
+        raise InputError("Give --erasures or --undo-erasures, not both.")
+    done = restore.restore(
+        file,
+        key_files[0],
+        data,
+        more_keys=key_files[1:],
+        record=record,
+        keep_settings=keep_settings,
+        undo_erasures=undo_erasures,
+    )
     with open_records(data) as site:
         site.audit.note(actor(), "restore")
         typer.echo(f"Restored {site.people.count()} users to {site.database}.")
-    typer.echo("Anybody erased or suspended since the backup was made is back as they were: do that again.")
+        for problem in site.storage_problems():
+            typer.echo(problem)
+    if done.damaged:
+        typer.echo(
+            f"{done.damaged} encrypted values were damaged before the backup. Their users may have to enrol anew."
+        )
+    if done.completed_settings:
+        typer.echo(
+            "The settings named no access point, so the backup's rules were added; not its [pbx], [ami] or [web]."
+        )
+    for path in done.set_aside:
+        typer.echo(f"{path} belongs to the database that was here before. Delete it along with that.")
+    if done.knows_erasures:
+        typer.echo(f"Erased again, by the record of erasures: {site.erased_again} users.")
+    elif not undo_erasures:
+        typer.echo(
+            f"No record of erasures was found. If anybody was erased since the backup, copy voicelatch.erasures from "
+            f"the old data folder to {data}."
+        )
+    typer.echo("Suspensions, revoked tokens and other changes since the backup are undone: make them again.")
 
 
 @key.command("add")
@@ -45,7 +93,7 @@ def add_key(data: Data = DEFAULT_DATA) -> None:
     from ivr.store import rotation
 
     with open_records(data) as site:
-        added = rotation.add_key(site.vault)
+        added = rotation.add_key(site.database, site.vault)
     typer.echo(
         f"{site.vault.key_file} now also holds key {added}. Copy it to every node, then run `voicelatch key rotate`."
     )
@@ -82,8 +130,13 @@ def move(
 @database.command()
 def compact(data: Data = DEFAULT_DATA) -> None:
     """Rewrite the SQLite file without its free space. Calls wait meanwhile."""
+    from ivr.store.erasures import UNFINISHED, owe_scrub
+
     with open_records(data) as site:
-        site.database.scrub(rewrite=True)
+        if not site.database.scrub(rewrite=True):
+            with site.database.writing() as session:
+                owe_scrub(session)
+            raise InputError(UNFINISHED)
     file = site.database.file
     typer.echo(
         f"{file} is now {file.stat().st_size / 1e6:.1f} MB."

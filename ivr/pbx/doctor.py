@@ -64,6 +64,8 @@ def _this_machine(settings: Settings, data: Path) -> Iterator[Finding]:
         with Service.open(data) as service:
             service.check_database()
             yield Finding(Health.WELL, "database", "open, with the right key and schema")
+            for problem in service.storage_problems():
+                yield Finding(Health.ILL, "storage", problem)
             service.warm_up()
             yield Finding(Health.WELL, "models", "loaded")
     except InputError as error:

@@ -1,8 +1,6 @@
 """A backup is a ZIP file: the database as SQLite, the settings, and the site's own files. It never holds the key."""
 
 import json
-import shutil
-import tempfile
 import zipfile
 import zlib
 from contextlib import closing
@@ -10,85 +8,52 @@ from pathlib import Path
 
 from ivr import clock
 from ivr.errors import InputError
-from ivr.settings import SETTINGS_FILE, load_settings
+from ivr.settings import SETTINGS_FILE
 from ivr.store.database import Database, sqlite_url
-from ivr.store.files import private_file, private_folder
-from ivr.store.folder import SQLITE_FILE, Store, open_database
-from ivr.store.keys import read_keys, write_keys
-from ivr.store.schema import migrate
-from ivr.store.transfer import copy_site
-from ivr.store.vault import Vault
+from ivr.store.files import also_swept_from, private_file
+from ivr.store.folder import SQLITE_FILE, Store
+from ivr.store.rotation import keys_in_use
+from ivr.store.transfer import copying
 
 FORMAT = 1
+OWN_FOLDERS = ("prompts", "recordings", "vocabularies", "worlds")
 _LABEL = "backup.json"
-_OWN_FOLDERS = ("prompts", "recordings", "vocabularies", "worlds")
 
 
-def back_up(store: Store, path: Path) -> None:
-    """Of one moment, while calls go on."""
+def back_up(store: Store, path: Path) -> list[str]:
+    """Of one moment, while calls go on. Returns the ids of the keys that it needs: two, during a rotation."""
     if path.exists():
         raise InputError(f"{path} exists already. Name a new file.")
-    own = [
-        store.data / SETTINGS_FILE,
-        *(file for name in _OWN_FOLDERS for file in sorted((store.data / name).rglob("*"))),
-    ]
     with (
         private_file(path, replace=False) as draft,
-        tempfile.TemporaryDirectory(dir=path.parent, prefix=".voicelatch-") as scratch,
+        also_swept_from(store.data, draft.parent),
         zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive,
     ):
-        _snapshot(store.database, Path(scratch, SQLITE_FILE))
-        archive.writestr(_LABEL, json.dumps({"format": FORMAT, "made_at": clock.now().isoformat(timespec="seconds")}))
-        archive.write(Path(scratch, SQLITE_FILE), SQLITE_FILE)
-        for file in filter(Path.is_file, own):
+        keys = _snapshot(store.database, snapshot := draft.with_name(SQLITE_FILE))
+        label = {"format": FORMAT, "made_at": clock.now().isoformat(timespec="seconds"), "keys": keys}
+        archive.writestr(_LABEL, json.dumps(label))
+        archive.write(snapshot, SQLITE_FILE)
+        for file in (store.data / SETTINGS_FILE, *own_files(store.data)):
             archive.write(file, file.relative_to(store.data))
+    return keys
 
 
-def restore(path: Path, key_file: Path, data: Path) -> None:
-    """Into a folder that has no site. Files that it has already, such as new settings, are kept.
-
-    Nothing is put in place until the backup has been read whole, and opened with the key.
-    """
-    if (data / SQLITE_FILE).exists():
-        raise InputError(f"{data} holds a site already. Move it away, or name another folder with --data.")
-    keys = read_keys(key_file)
-    private_folder(data)
-    with tempfile.TemporaryDirectory(dir=data, prefix=".restoring-") as scratch:
-        unpacked = Path(scratch)
-        _unpack(path, unpacked)
-        settings = load_settings(data if (data / SETTINGS_FILE).exists() else unpacked)
-        key_home = data / settings.storage.key_file
-        if key_home.exists() and read_keys(key_home) != keys:
-            raise InputError(f"{key_home} holds another key, which may still be needed. Move it away first.")
-        with closing(Database(sqlite_url(unpacked / SQLITE_FILE))) as saved:
-            migrate(saved)
-            Vault(saved, key_file)
-            if settings.storage.database:
-                with closing(open_database(data, settings)) as target:
-                    copy_site(saved, target)
-        write_keys(key_home, keys.values())
-        for file in sorted(filter(Path.is_file, unpacked.rglob("*"))):
-            name = file.relative_to(unpacked)
-            wanted = name.parts[0] in (
-                SETTINGS_FILE,
-                *_OWN_FOLDERS,
-                *([] if settings.storage.database else [SQLITE_FILE]),
-            )
-            if wanted and not (data / name).exists():
-                (data / name).parent.mkdir(parents=True, exist_ok=True)
-                file.chmod(0o600)
-                shutil.move(file, data / name)
+def own_files(data: Path) -> list[Path]:
+    return [file for name in OWN_FOLDERS for file in sorted((data / name).rglob("*")) if file.is_file()]
 
 
-def _snapshot(database: Database, path: Path) -> None:
+def _snapshot(database: Database, path: Path) -> list[str]:
     if database.file:
         database.copy_file(path)
-        return
     with closing(Database(sqlite_url(path))) as copy:
-        copy_site(database, copy)
+        if not database.file:
+            with copying(database, copy):
+                pass
+        with copy.reading() as session:
+            return [key.hex() for key in keys_in_use(session)]
 
 
-def _unpack(path: Path, folder: Path) -> None:
+def unpack(path: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             made_in = json.loads(archive.read(_LABEL))["format"]

@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,9 @@ from ivr.store.tables import Base
 WAIT_SECONDS = 10
 """For a connection or a lock. After it a call fails, and does not hang."""
 
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
+_READERS_MS = 500
+"""How long emptying the journal waits for readers. Writers wait meanwhile."""
 _JOURNAL_BYTES = 2**25  # or it would stay as large as the largest transaction ever made it
 _PRAGMAS = (
     "journal_mode=WAL",
@@ -58,6 +62,8 @@ class Database:
         self.engine = _sqlite_engine(url, self.file) if self.file else _postgres_engine(url)
         # SQLite has one writer, and makes the others poll. Queuing here is quicker and fairer.
         self._writer: AbstractContextManager[Any] = threading.RLock() if self.file else nullcontext()
+        self.held = ExitStack()
+        """What is closed along with the database."""
 
     def __str__(self) -> str:
         return str(self.file or self.url.set(drivername="postgresql", query={}).render_as_string(hide_password=True))
@@ -88,14 +94,21 @@ class Database:
             cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
             raise DatabaseError(f"The database {self} cannot be used: {cause}") from error
 
-    def scrub(self, *, rewrite: bool) -> None:
-        """Clear what was deleted out of SQLite's journal and, with `rewrite`, out of the slack in its pages."""
+    def scrub(self, *, rewrite: bool) -> bool:
+        """Clear what was deleted out of SQLite's journal and, with `rewrite`, out of the slack in its pages.
+
+        False if a reader still needs the old pages.
+        """
         if not self.file:
-            return
+            return True
         with self._writer, self._naming_faults(), self.engine.connect() as connection:
             if rewrite:
                 connection.exec_driver_sql("VACUUM")
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={_READERS_MS}")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
 
     def copy_file(self, path: Path) -> None:
         """One moment of a SQLite database, with nothing in it that was deleted."""
@@ -104,6 +117,7 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self.held.close()
 
 
 def locked_row(session: Session, table: type[Row], **values: Any) -> Row:
@@ -116,6 +130,11 @@ def locked_row(session: Session, table: type[Row], **values: Any) -> Row:
 
 
 def _sqlite_engine(url: URL, file: Path) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {'.'.join(map(str, sqlite3.sqlite_version_info))}, and Voicelatch needs "
+            f"{'.'.join(map(str, _OLDEST_SQLITE))} or later. Use a Python with a newer one, such as conda-forge's."
+        )
     if not file.exists():
         os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
 
@@ -133,6 +152,7 @@ def _sqlite_engine(url: URL, file: Path) -> Engine:
 
 def _postgres_engine(url: URL) -> Engine:
     limits = {
+        "client_encoding": "utf8",  # or a SQL_ASCII database would hand back bytes
         "connect_timeout": WAIT_SECONDS,
         "tcp_user_timeout": WAIT_SECONDS * 1000,
         "options": f"-c lock_timeout={WAIT_SECONDS}s",
@@ -147,4 +167,7 @@ def _postgres_engine(url: URL) -> Engine:
             connect_args={name: value for name, value in limits.items() if name not in url.query},
         )
     except ImportError as error:
-        raise InputError("PostgreSQL needs its driver: pip install 'voicelatch[postgres]'") from error
+        raise InputError(
+            "PostgreSQL needs its driver. In the folder of Voicelatch's source, run: "
+            f"{sys.executable} -m pip install '.[postgres]'"
+        ) from error

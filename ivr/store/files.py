@@ -1,27 +1,34 @@
 """Files that are private to the service's account, and that appear whole or not at all."""
 
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from ivr.errors import InputError
+
+_SCRATCH = ".voicelatch-scratch-"
 
 
 @contextmanager
 def private_file(path: Path, *, replace: bool = True) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` if all goes well."""
+    """A temporary path to write to, which takes the place of `path` if all goes well. A link is followed, and stays."""
     try:
-        handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        try:
-            yield Path(name)
-            os.fsync(handle)
-            (os.replace if replace else os.link)(name, path)
-            _sync_folder(path.parent)
-        finally:
-            os.close(handle)
-            Path(name).unlink(missing_ok=True)
+        real = Path(os.path.realpath(path))
+        with scratch_folder(real.parent) as scratch:
+            draft = scratch / "draft"
+            draft.touch(0o600)
+            yield draft
+            draft.chmod(0o600)
+            if os.geteuid() == 0 and real.exists():  # or the service could no longer read it
+                os.chown(draft, real.stat().st_uid, real.stat().st_gid)
+            _sync(draft)
+            (os.replace if replace else os.link)(draft, real)
+            _sync(real.parent)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
 
@@ -35,8 +42,58 @@ def private_folder(path: Path) -> None:
         raise InputError(f"The folder {path} cannot be made: {error.strerror}.") from error
 
 
-def _sync_folder(folder: Path) -> None:
-    handle = os.open(folder, os.O_RDONLY)
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder, locked while in use, so that `sweep` can tell when a killed process has left it behind."""
+    sweep(parent)
+    while not (lock := _lock(folder := Path(tempfile.mkdtemp(dir=parent, prefix=_SCRATCH)))):
+        pass  # Another process swept it before it was locked.
+    try:
+        yield folder
+    finally:
+        lock.close()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def also_swept_from(folder: Path, scratch: Path) -> Iterator[None]:
+    """Leaves a link in `folder`, by which a sweep there finds a scratch folder that is elsewhere."""
+    link = folder / scratch.name
+    with suppress(OSError):
+        link.symlink_to(scratch.resolve())
+    try:
+        yield
+    finally:
+        if link.is_symlink():
+            link.unlink()
+
+
+def sweep(folder: Path) -> None:
+    """Delete the scratch folders that nobody is using."""
+    for entry in folder.glob(f"{_SCRATCH}*"):
+        with suppress(OSError):
+            scratch = Path(os.path.realpath(entry))
+            if scratch.name == entry.name and (lock := _lock(scratch)):
+                with lock:
+                    shutil.rmtree(scratch)
+            if not scratch.exists():
+                entry.unlink(missing_ok=True)
+
+
+def _lock(scratch: Path) -> BinaryIO | None:
+    """None if the folder is in use, or has gone."""
+    with suppress(FileNotFoundError):
+        lock = (scratch / "lock").open("ab")
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(lock.fileno()).st_nlink:
+                return lock
+        lock.close()
+    return None
+
+
+def _sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
     try:
         os.fsync(handle)
     finally:

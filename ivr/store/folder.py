@@ -1,17 +1,28 @@
 """A site's data folder, opened: its settings, its database and its key."""
 
+import shutil
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from sqlalchemy import delete
+
 from ivr.errors import InputError
 from ivr.settings import SETTINGS_FILE, Settings, load_settings
 from ivr.store.database import Database, postgres_url, sqlite_url
-from ivr.store.files import private_file, private_folder
-from ivr.store.schema import migrate
+from ivr.store.erasures import RECORD_FILE
+from ivr.store.files import private_file, private_folder, sweep
+from ivr.store.folder_lock import FolderLock
+from ivr.store.rules import check_rules, last_rules
+from ivr.store.schema import is_blank, migrate
+from ivr.store.tables import Fact
 from ivr.store.vault import Vault
 
-SQLITE_FILE = "voicelatch.db"
+SQLITE_FILE, MOVED_FILE = "voicelatch.db", "voicelatch.db.moved"
+MOVING_FACT = "moving"
+"""In a copy that `database move` has made, until that is first used."""
+LOG_NOTICE_FACT = "log expiry"
 
 _FIRST_SETTINGS = """\
 # Voicelatch's settings. Every key is optional; docs/settings.md lists them all. Restart after a change.
@@ -36,27 +47,84 @@ class Store:
     vault: Vault
 
     @classmethod
-    def open(cls, data: Path, *, create: bool = False) -> Self:
-        settings = load_settings(data)
-        key_file = data / settings.storage.key_file
-        if not settings.storage.database and not (data / SQLITE_FILE).exists():
-            if key_file.exists():
+    def open(cls, data: Path, *, create: bool = False, alone: bool = False) -> Self:
+        """With `alone`, nothing else on this machine has the site open, or can open it, until the database closes."""
+        if not data.is_dir():
+            _require_create(data, create)
+            private_folder(data)
+        with ExitStack() as undo:
+            lock = undo.enter_context(closing(FolderLock(data, alone=alone)))
+            _clean_up(data)
+            settings = _settings_of_site(data, create)
+            key_file = data / settings.storage.key_file
+            had_key = key_file.exists()  # Asked first: a node that begins a site makes its tables, then its key.
+            database = undo.enter_context(closing(open_database(data, settings)))
+            if had_key and is_blank(database):
                 raise InputError(
-                    f"The database {data / SQLITE_FILE} is missing, though its key is here. "
-                    f"Restore a backup, or delete {key_file} to begin an empty site."
+                    f"The database {database} is empty, though its key is here: it was cut short or replaced. "
+                    f"{'Move it away and restore' if database.file else 'Restore'} a backup, or delete {key_file} "
+                    "to begin an empty site."
                 )
-            if not create:
-                raise InputError(
-                    f"There is no site in {data}. Name its folder with --data, or start one with `voicelatch run`."
-                )
-            _begin_folder(data)
-        database = open_database(data, settings)
-        try:
             migrate(database)
-            return cls(data, settings, database, Vault(database, key_file))
-        except BaseException:
-            database.close()
-            raise
+            vault = Vault(database, key_file)
+            if not database.file:
+                finish_move(data, database)
+            check_rules(database, data, settings)
+            database.held.callback(lock.close)
+            undo.pop_all()
+        return cls(data, settings, database, vault)
+
+
+def finish_move(data: Path, target: Database) -> None:
+    """Once the settings name the copy. The old file must not stay where it could be taken for the site."""
+    with target.reading() as session:
+        if not session.get(Fact, MOVING_FACT):
+            return
+    for end in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            (data / f"{SQLITE_FILE}{end}").rename(data / f"{MOVED_FILE}{end}")
+    with target.writing() as session:
+        session.execute(delete(Fact).filter_by(name=MOVING_FACT))
+
+
+def _clean_up(data: Path) -> None:
+    sweep(data)
+    for folder in data.glob(".restoring-????????"):  # as release 0.1.0 left them
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _settings_of_site(data: Path, create: bool) -> Settings:
+    """Begins a site only in a folder that has no part of one."""
+    settings = load_settings(data)
+    key_file, file = data / settings.storage.key_file, data / SQLITE_FILE
+    parts = (file, key_file, data / MOVED_FILE, data / RECORD_FILE)
+    if not (data / SETTINGS_FILE).exists() and any(part.exists() for part in parts):
+        known = ""
+        if file.exists() and file.stat().st_size:
+            with suppress(InputError), closing(Database(sqlite_url(file))) as database:
+                known = last_rules(database)
+        raise InputError(
+            f"{data / SETTINGS_FILE} is missing, and the site's rules with it. Put it back; every backup has it. "
+            f"If the site had only the defaults, make an empty file of that name.{known}"
+        )
+    if settings.storage.database or file.exists():
+        return settings
+    if key_file.exists():
+        raise InputError(
+            f"The database {file} is missing, though its key is here. If the site is on PostgreSQL, put "
+            f"storage.database back in {SETTINGS_FILE}. Otherwise restore a backup, or delete {key_file} to begin an "
+            "empty site."
+        )
+    _require_create(data, create)
+    _begin_folder(data)
+    return load_settings(data)
+
+
+def _require_create(data: Path, create: bool) -> None:
+    if not create:
+        raise InputError(
+            f"There is no site in {data}. Name its folder with --data, or start one with `voicelatch run`."
+        )
 
 
 def _begin_folder(data: Path) -> None:

@@ -89,7 +89,7 @@ class Sender:
         from httpx2 import HTTPError
 
         body = ResultMessage.of(due.call).model_dump_json().encode()
-        message_id, timestamp = f"{self.outbox.key[:8]}-{due.call.id}", f"{clock.now().timestamp():.0f}"
+        message_id, timestamp = self.outbox.message_id(due.call), f"{clock.now().timestamp():.0f}"
         headers = {
             "Content-Type": "application/json",
             "User-Agent": "Voicelatch",

@@ -77,8 +77,15 @@ def service(open_site):
 class Clock:
     def __init__(self):
         self.now = datetime(2030, 1, 7, 12, tzinfo=UTC)  # A Monday.
+        self.monotonic = 0.0
 
     def advance(self, **span):
+        """Time really passes."""
+        self.now += timedelta(**span)
+        self.monotonic += timedelta(**span).total_seconds()
+
+    def jump(self, **span):
+        """The clock is set."""
         self.now += timedelta(**span)
 
 
@@ -87,4 +94,5 @@ def time(monkeypatch):
     """Stands still until it is advanced."""
     stopped = Clock()
     monkeypatch.setattr(clock, "now", lambda: stopped.now)
+    monkeypatch.setattr(clock, "monotonic", lambda: stopped.monotonic, raising=False)
     return stopped

@@ -5,8 +5,9 @@ from sqlalchemy import select
 
 from ivr.access.service import Service
 from ivr.errors import InputError
-from ivr.store.backup import back_up, restore
+from ivr.store.backup import back_up
 from ivr.store.keys import new_key, write_keys
+from ivr.store.restore import restore
 from ivr.store.tables import Base
 from ivr.store.transfer import move_to_postgres
 from tests.access.callers import enrolled, verify
@@ -81,8 +82,10 @@ def test_a_wrong_key_or_a_damaged_backup_restores_nothing(service, backup, tmp_p
 
 @sqlite_only
 def test_a_site_moves_to_postgres_once_its_service_has_stopped(service, ada, postgres):
-    settings, url, before = service.data / "voicelatch.toml", postgres.new_database(), contents(service)
+    settings, url = service.data / "voicelatch.toml", postgres.new_database()
     settings.write_text("# Ours.\n[Storage]\n\n[lockout]\ntries = 2\n")
+    with Service.open(service.data) as edited:
+        before = contents(edited)
     with pytest.raises(InputError, match="Stop it first"):
         move_to_postgres(service.data, url)
     service.close()

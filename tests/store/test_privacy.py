@@ -118,7 +118,7 @@ class TestRotation:
 
     def test_that_is_interrupted_loses_nothing_and_is_finished_by_the_next(self, open_site, monkeypatch):
         service = open_site()
-        ada, planned = enrolled(service, "ada"), add_key(service.vault)
+        ada, planned = enrolled(service, "ada"), add_key(service.database, service.vault)
         seal, calls = service.vault.seal, itertools.count()
 
         def seal_until_interrupted(*what):
