@@ -9,9 +9,19 @@ PAIR = "$(SPEECH)/bench/$(1)/enrol.csv" "$(SPEECH)/bench/$(1)/$(2).csv"
 PAPER_WORLD = $(VOICELATCH) world train "$(SPEECH)/train/an4.csv" "$(SPEECH)/train/commands.csv" --words "$(DIGITS)" \
 	--system $(1) --out models/worlds/english/$(1)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALL_QUICK = $(BIN)/pip --python $(@D) install --quiet --no-compile --constraint $(1) --editable ".[quick-test]" \
+	&& touch $@
 BENCHMARK := $(ONE_THREAD) $(BIN)/python -m benchmarks
 
-.PHONY: run test lint bench papers models network worlds calibration
+# About a minute, with no call through Asterisk. Between them they use every library that the product imports.
+QUICK_TESTS := tests/test_*.py tests/audio tests/cli tests/pbx tests/store/test_stored_sites.py \
+	tests/access/test_verification.py tests/scoring/test_verification.py tests/web/test_accounts.py \
+	tests/web/test_pages.py tests/web/test_webhooks.py
+NEWEST := 3.13
+NEWEST_PYTHON ?= $(shell .ci/find-python $(NEWEST))
+
+.PHONY: run test test-newest test-lowest pins lint bench papers models network worlds calibration
 .NOTPARALLEL:
 
 run: .venv/.run
@@ -19,6 +29,30 @@ run: .venv/.run
 
 test: .venv/.test
 	$(ONE_THREAD) $(BIN)/pytest $(ARGS)
+
+# The pinned libraries on the newest Python that we claim.
+test-newest: build/newest/.installed
+# Every direct dependency at its lower bound.
+test-lowest: build/lowest/.installed
+test-newest test-lowest: test-%:
+	$(ONE_THREAD) VOICELATCH_SPEECH= NUMBA_CACHE_DIR=$(CURDIR)/build/$*/numba \
+		build/$*/bin/pytest -q -p no:cacheprovider $(or $(ARGS),$(QUICK_TESTS))
+
+build/newest/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(or $(NEWEST_PYTHON),$(error Python $(NEWEST) is needed)) -m venv --clear --without-pip $(@D)
+	$(call INSTALL_QUICK,constraints.txt)
+
+build/lowest/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m venv --clear --without-pip $(@D)
+	grep -oE '"[a-z0-9-]+(\[[a-z]+\])?>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(@D)/bounds.txt
+	$(call INSTALL_QUICK,$(@D)/bounds.txt)
+
+# Pins the newest releases. Commit constraints.txt once .ci/run has passed with it.
+pins: | $(BIN)/pip
+	$(BIN)/python -m venv --clear --without-pip build/pins
+	$(BIN)/pip --python build/pins install --quiet --no-compile --editable ".[test,prompts]"
+	echo "# The releases that the tests ran with: pip install --constraint constraints.txt ." > constraints.txt
+	$(BIN)/pip --python build/pins freeze --exclude-editable >> constraints.txt
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -74,10 +108,10 @@ venv-without-ensurepip:
 	cd .venv && apt-get download python3-pip-whl && dpkg -x python3-pip-whl_*.deb pip-package
 	wheel=$$(echo .venv/pip-package/usr/share/python-wheels/pip-*.whl) && $(BIN)/python "$$wheel/pip" install --quiet "$$wheel"
 
-.venv/.run: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
 	touch $@
 
-.venv/.test .venv/.train: .venv/.%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+.venv/.test .venv/.train: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[$*]"
 	touch $@ .venv/.run

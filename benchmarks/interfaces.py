@@ -85,7 +85,9 @@ async def calls(site, users, voices):
     await site.process.stop()
     began = time.perf_counter()
     await site.process.start()
-    note("`serve`, until ready", time.perf_counter() - began, psutil.Process(site.process.pid).memory_info().rss / 1e6)
+    seconds, supervisor = time.perf_counter() - began, psutil.Process(site.process.pid)
+    in_use = supervisor.memory_full_info().uss + supervisor.children()[0].memory_info().rss
+    note("`serve`, until ready", seconds, in_use / 1e6)
 
     async def first_reply(turn, point="default", **manner):
         record = await site.call(

@@ -38,7 +38,7 @@ async def measure(database, options):
         async def call(turn):
             if turn == options.calls // 2:
                 await asyncio.sleep(0.1)
-                connections = psutil.Process(doomed.pid).net_connections()
+                connections = psutil.Process(doomed.pid).children()[0].net_connections()
                 killed["calls"] = sum(each.laddr.port == AGI_PORT and bool(each.raddr) for each in connections)
                 killed["at"] = time.monotonic()
                 await doomed.stop()

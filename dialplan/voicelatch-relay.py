@@ -4,7 +4,8 @@
     EAGI(voicelatch-relay.py,HOST:PORT,ACTION,ACCESS_POINT,NUMBER)
 
 To the service it looks like Asterisk: it passes AGI commands on, and stands in for the AudioSocket application.
-It decides nothing and keeps nothing. It runs on the PBX's own Python, 3.6 or later, and needs only pyst2.
+It decides nothing and keeps nothing. It runs on the PBX's own Python, 3.6 or later, and needs only pyst2,
+which may be in a folder voicelatch-lib beside this file.
 """
 
 import fcntl
@@ -19,7 +20,9 @@ import tempfile
 import termios
 import time
 import uuid
+from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).absolute().with_name("voicelatch-lib")))
 from asterisk.agi import AGI
 
 AUDIO_FD = 3
@@ -29,7 +32,7 @@ FRAME = 160
 BYTES_A_SECOND = 16000
 SILENCE_SECONDS = 120
 PATIENCE_SECONDS = 90
-COMMANDS = ("ANSWER", "SET VARIABLE ", 'EXEC "SendDTMF" ')
+COMMANDS = ("ANSWER", "GET VARIABLE ", "SET VARIABLE ", 'EXEC "SendDTMF" ')
 
 
 def connect(address):
@@ -134,20 +137,30 @@ class Bridge:
         send_command(self.agi, "STREAM FILE", '"' + self.path + '"', '"0123456789*#"', offset)
 
 
+def audio_socket(agi, token, address):
+    """The reply that the application would give, so that the service can tell a broken connection from a hang-up."""
+    try:
+        with connect(address) as service, tempfile.TemporaryDirectory(prefix="voicelatch-") as folder:
+            Bridge(agi, service, folder).run(token)
+    except OSError:
+        return b"200 result=-1\n"
+    return b"200 result=0\n"
+
+
 def relay(agi):
     address, arguments = sys.argv[1], sys.argv[2:5]
     header = {key: value for key, value in agi.env.items() if not key.startswith("agi_arg_")}
     header.update(("agi_arg_" + str(number), value) for number, value in enumerate(arguments, 1))
-    header["agi_relay"] = "1"
+    header["agi_relay"] = "2"
+    send_command(agi, "SET VARIABLE VOICELATCH_RELAY started")
+    read_reply(agi)
     with connect(address) as control, control.makefile(encoding="utf-8", newline="\n") as commands:
         lines = [key + ": " + value.replace("\n", " ") + "\n" for key, value in header.items()]
         control.sendall("".join([*lines, "\n"]).encode("utf-8", "replace"))
         for command in commands:
             audio = re.match(r'EXEC "AudioSocket" "([0-9a-f-]{36}),(.+)"', command)
             if audio:
-                with connect(audio.group(2)) as service, tempfile.TemporaryDirectory(prefix="voicelatch-") as folder:
-                    Bridge(agi, service, folder).run(uuid.UUID(audio.group(1)))
-                control.sendall(b"200 result=0\n")
+                control.sendall(audio_socket(agi, uuid.UUID(audio.group(1)), audio.group(2)))
             elif command.startswith(COMMANDS):
                 send_command(agi, command)
                 control.sendall(read_reply(agi))

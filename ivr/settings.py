@@ -15,6 +15,11 @@ from ivr.hours import Hours
 
 SETTINGS_FILE = "voicelatch.toml"
 DEFAULT_ACCESS_POINT = "default"
+FREEPBX_PORT = 4573
+"""Of FreePBX's own FastAGI server."""
+NEW_AGI_PORT = 4572
+SHORTEST_TONE_MS = 100
+"""Asterisk lengthens a shorter DTMF tone to this."""
 LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1"))
 
 
@@ -33,7 +38,7 @@ class Address(NamedTuple):
 def _address(value: Any) -> Address:
     form = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})", str(value).strip(), re.ASCII)
     if not form or int(form[3]) > 65535:
-        raise ValueError(f'"{value}" is not a host and a port, such as "127.0.0.1:4573"')
+        raise ValueError(f'"{value}" is not a host and a port, such as "127.0.0.1:4572"')
     return Address(form[1] or form[2], int(form[3]))
 
 
@@ -86,7 +91,8 @@ class Scoring(Section):
 
 class Pbx(Section):
     allow: Annotated[tuple[IPvAnyNetwork, ...], OneOrMany] = LOOPBACK
-    agi: HostPort = Address("127.0.0.1", 4573)
+    agi: HostPort = Address("127.0.0.1", FREEPBX_PORT)
+    """Dialplans from release 0.1 rely on this default. A new site's settings file names NEW_AGI_PORT instead."""
     audio: HostPort = Address("127.0.0.1", 4574)
     advertise: HostPort | None = None
     """Where the PBX reaches this node's audio port, if not at the address that it listens on."""
@@ -218,6 +224,15 @@ class Settings(Section):
                     cause = f"which is taken by {taken[address]}" if address in taken else "which does not exist"
                     raise KeyMistake(key, f"with pbx.nodes = {self.pbx.nodes} it needs port {address.port}, {cause}")
         return self
+
+    def remarks(self) -> list[str]:
+        """On values that are taken, but do not have the effect that they seem to."""
+        return [
+            f"access_points.{name}.door.tone_ms is {point.door.tone_ms}, but Asterisk sends no tone shorter than "
+            f"{SHORTEST_TONE_MS} ms."
+            for name, point in self.access_points.items()
+            if point.door and point.door.tone_ms < SHORTEST_TONE_MS
+        ]
 
 
 def load_settings(data: Path) -> Settings:

@@ -81,6 +81,14 @@ def test_a_mistake_names_its_key(load, text, message):
         load(text)
 
 
+def test_a_tone_that_asterisk_would_lengthen_is_remarked_on(load):
+    door = '[access_points.a]\ndoor = {{ dtmf = "1", tone_ms = {} }}'
+    assert load(door.format(100)).remarks() == []
+    assert load(door.format(60)).remarks() == [
+        "access_points.a.door.tone_ms is 60, but Asterisk sends no tone shorter than 100 ms."
+    ]
+
+
 def test_the_country_is_optional_and_in_any_case(load):
     assert (load("").country, load('country = " gb "').country) == (None, "GB")
 

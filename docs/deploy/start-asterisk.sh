@@ -2,7 +2,7 @@
 # One softphone account, 1001, in front of the example dialplan.
 set -eu
 cd /etc/asterisk
-sed -i 's|agi://127.0.0.1:|agi://172.28.77.2:|' voicelatch.conf
+sed -i 's|agi://127.0.0.1:4572|agi://172.28.77.2:4573|' voicelatch.conf
 
 cat > extensions.conf <<END
 #include voicelatch.conf
@@ -47,6 +47,7 @@ allow = !all,alaw,ulaw
 auth = 1001
 aors = 1001
 direct_media = no
+dtmf_mode = auto
 rewrite_contact = yes
 rtp_symmetric = yes
 

@@ -1,6 +1,6 @@
 FROM python:3.13-slim
 COPY . /usr/src/voicelatch
-RUN pip install --no-cache-dir "/usr/src/voicelatch[postgres]" \
+RUN pip install --no-cache-dir --constraint /usr/src/voicelatch/constraints.txt "/usr/src/voicelatch[postgres]" \
     && useradd --system --home-dir /var/lib/voicelatch voicelatch \
     && install -d -m 700 -o voicelatch /var/lib/voicelatch
 USER voicelatch

@@ -18,47 +18,39 @@ if TYPE_CHECKING:
     from ivr.pbx.node import Node
     from ivr.pbx.supervisor import Post
     from ivr.sandbox.exchange import Exchange
-    from ivr.settings import Ami
+    from ivr.settings import Address, Ami
 
 _FIRST_USER = "First user"
 
 
 def serve(data: Data = DEFAULT_DATA) -> None:
-    """Take calls from an existing PBX. `voicelatch setup` prints what that PBX needs."""
+    """Take calls from an existing PBX. `voicelatch setup` prints what that PBX needs. SIGHUP reloads the settings."""
+    from ivr.pbx.gate import listen
+    from ivr.pbx.supervisor import Supervisor
     from ivr.settings import load_settings
 
-    if (pbx := load_settings(data).pbx).nodes == 1:
-        _serve_node(data)
-        return
-    from ivr.access.records import Records
-    from ivr.pbx.gate import address_of, listen
-    from ivr.pbx.supervisor import Supervisor
-
+    pbx = load_settings(data).pbx
     _log_to_terminal()
-    Records.open(data, create=True).close()  # so that a new site is made, and a mistake told, only once
-    agi = listen(pbx.agi, "pbx.agi")
-    ready = _ready(address_of(agi), f"{pbx.audio} to {pbx.audio.of_node(pbx.nodes - 1).port}")
-    Supervisor(pbx.nodes, agi, partial(_serve_node, data)).run(partial(typer.echo, ready))
+    shared = listen(pbx.agi, "pbx.agi") if pbx.nodes > 1 else None
+    Supervisor(pbx.nodes, shared, partial(_serve_node, data)).run(_say_ready)
 
 
-def _serve_node(data: Path, post: "Post | None" = None) -> None:
+def _serve_node(data: Path, post: "Post") -> None:
     gc.disable()  # until calls are taken: starting makes little garbage, and many objects to search for it
     from ivr.access.service import Service
-    from ivr.pbx.process import run_loop, supervised, until_stopped
+    from ivr.pbx.process import run_loop, until_stopped
 
     async def main(service: Service) -> None:
         async with _serving(service, post=post) as node:
-            if not post:
-                typer.echo(_ready(node.agi_address, node.audio_address))
-            await until_stopped(node, *([supervised(post)] if post else []))
+            await until_stopped(node, post=post)
 
-    _log_to_terminal()
     with Service.open(data, create=True) as service:
         run_loop(main(service))
 
 
-def _ready(agi: object, audio: object) -> str:
-    return f"Ready for calls: FastAGI on {agi}, audio on {audio}."
+def _say_ready(nodes: "list[tuple[Address, Address]]") -> None:
+    (agi, audio), (_, last) = nodes[0], nodes[-1]
+    typer.echo(f"Ready for calls: FastAGI on {agi}, audio on {audio}{f' to {last.port}' if last != audio else ''}.")
 
 
 def run(

@@ -4,8 +4,9 @@ import asyncio
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
+from ivr.access.steps import Reason
 from ivr.dialog.line import HangUp
 
 LONGEST_LINE = 2048
@@ -14,10 +15,15 @@ _HEADER_SECONDS = 5
 _REPLY_SECONDS = 5
 _DEAD_CHANNEL = 511
 _LONGEST_ARGUMENT = 200
+_RESULT = re.compile(r"result=(-?\d{1,9})\b(?: \((.*)\))?", re.ASCII)
 
 
 class AgiError(Exception):
     """The peer does not speak AGI, or has refused a command."""
+
+    def __init__(self, message: str, reason: Reason = Reason.FAULT) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,11 @@ def _quoted(text: str) -> str:
     return '"' + plain.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+class _Reply(NamedTuple):
+    result: int
+    value: str
+
+
 class Channel:
     """One call's AGI connection. The reader must have been made with the limit LONGEST_LINE."""
 
@@ -78,8 +89,12 @@ class Channel:
         return Request.parse(lines)
 
     async def answer(self) -> None:
-        if await self._command(_REPLY_SECONDS, "ANSWER") < 0:
+        if (await self._command(_REPLY_SECONDS, "ANSWER")).result < 0:
             raise HangUp
+
+    async def variable(self, name: str) -> str:
+        """A channel variable or a dialplan function. Empty if there is none."""
+        return (await self._command(_REPLY_SECONDS, "GET VARIABLE", name)).value
 
     async def set_variable(self, name: str, value: str) -> None:
         """Works after a hang-up too, for the dialplan's `h` extension."""
@@ -87,12 +102,13 @@ class Channel:
 
     async def execute(self, application: str, *options: str, seconds: float | None = None) -> int:
         """Run a dialplan application to its end. Its -1 need not mean that the caller has hung up."""
-        result = await self._command(seconds, "EXEC", application, ",".join(options))
+        result = (await self._command(seconds, "EXEC", application, ",".join(options))).result
         if result == -2:
-            raise AgiError(f"Asterisk has no application {application}; `voicelatch doctor` says what to load")
+            advice = "`voicelatch doctor` says what to load"
+            raise AgiError(f"Asterisk has no application {application}; {advice}", Reason.PBX_SETUP)
         return result
 
-    async def _command(self, seconds: float | None, verb: str, *arguments: str) -> int:
+    async def _command(self, seconds: float | None, verb: str, *arguments: str) -> _Reply:
         async with asyncio.timeout(seconds):
             while self._owed:
                 await self._reply()
@@ -101,9 +117,9 @@ class Channel:
             code, text = await self._reply()
         if code == _DEAD_CHANNEL:
             raise HangUp
-        if code != 200 or not (result := re.match(r"result=(-?\d{1,9})\b", text, re.ASCII)):
+        if code != 200 or not (result := _RESULT.match(text)):
             raise AgiError(f"Asterisk answered {verb} with {code} {text[:80]!r}")
-        return int(result[1])
+        return _Reply(int(result[1]), result[2] or "")
 
     async def _reply(self) -> tuple[int, str]:
         in_usage = False

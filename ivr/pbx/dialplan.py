@@ -4,25 +4,43 @@ from collections.abc import Sequence
 from ipaddress import ip_network
 
 from ivr import shipped
-from ivr.settings import Address, Ami
+from ivr.settings import NEW_AGI_PORT, Address, Ami
 
+CONTEXT = "voicelatch"
+RELAY_FAILURE = "no-relay-"
 RELAY = shipped.DIALPLAN / "voicelatch-relay.py"
 EXAMPLE = shipped.DIALPLAN / "example.conf"
 
 _INCLUDE = shipped.DIALPLAN / "voicelatch.conf"
-_SHIPPED_CALL = "AGI(agi://127.0.0.1:4573,"
+_SHIPPED_ADDRESS = Address("127.0.0.1", NEW_AGI_PORT)
+_DIRECT = " same => n,AGI(agi://ADDRESS,${EXTEN},${ARG1},${ARG2})\n"
+_THROUGH_RELAY = """\
+ ; Without TryExec, EAGI drops a call whose codec Asterisk cannot translate. TryExec expands its argument a second
+ ; time, so the empty variable keeps the arguments from being expanded before that.
+ same => n,Set(VOICELATCH_RELAY=)
+ same => n,TryExec(EAGI(voicelatch-relay.py,ADDRESS,${EXTEN},$${VOICELATCH_RELAY}{ARG1},$${VOICELATCH_RELAY}{ARG2}))
+ same => n,GotoIf($["${VOICELATCH_RELAY}${VOICELATCH_REASON}" != "no_service"]?back)
+ ; The relay never ran: have the service log that.
+ same => n,AGI(agi://ADDRESS/no-relay-${TRYSTATUS},${EXTEN},${ARG1})
+ same => n(back),NoOp()
+"""
 
 _COMMON_MODULES = ("res_speech", "res_agi", "app_stack", "app_senddtmf", "codec_alaw", "codec_ulaw")
 
 
 def include(service: Address, *, relay: bool) -> str:
-    call = f"EAGI({RELAY.name},{service}," if relay else f"AGI(agi://{service},"
-    return _INCLUDE.read_text().replace(_SHIPPED_CALL, call)
+    call = (_THROUGH_RELAY if relay else _DIRECT).replace("ADDRESS", str(service))
+    return _INCLUDE.read_text().replace(_DIRECT.replace("ADDRESS", str(_SHIPPED_ADDRESS)), call)
+
+
+def pyst2_step(agi_folder: str = "/var/lib/asterisk/agi-bin") -> str:
+    """Into a folder that the relay looks in: pip refuses to change the system's Python on current distributions."""
+    return f"python3 -m pip install --target {agi_folder}/voicelatch-lib pyst2"
 
 
 def modules(*, relay: bool) -> tuple[str, ...]:
     """What Asterisk must have loaded."""
-    return (*_COMMON_MODULES, "format_sln") if relay else (*_COMMON_MODULES, "res_audiosocket", "app_audiosocket")
+    return (*_COMMON_MODULES, *(("format_sln", "app_exec") if relay else ("res_audiosocket", "app_audiosocket")))
 
 
 def manager_account(settings: Ami, hosts: Sequence[str]) -> str:

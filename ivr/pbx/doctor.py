@@ -12,13 +12,15 @@ from ivr.access.service import Service
 from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
 from ivr.pbx import dialplan
-from ivr.pbx.ami import RING_CONTEXT, AmiError, Session
+from ivr.pbx.ami import REPLY_SECONDS, RING_CONTEXT, AmiError, Session
+from ivr.pbx.call import ECHO
 from ivr.pbx.gate import Gate, reachable
 from ivr.pbx.versions import Version
 from ivr.settings import Address, Ami, Pbx, Settings, load_settings
 from ivr.vocabulary import load_vocabularies
 
 _CONNECT_SECONDS = 2
+_TEST_CALL_SECONDS = 8
 
 
 class Health(StrEnum):
@@ -41,6 +43,7 @@ async def examine(data: Path, ami: Ami | None = None) -> list[Finding]:
     except InputError as error:
         return [Finding(Health.ILL, "settings", str(error))]
     findings = [Finding(Health.WELL, "settings", f"access points: {', '.join(settings.access_points)}")]
+    findings += [Finding(Health.NOTE, "settings", remark) for remark in settings.remarks()]
     findings += await asyncio.to_thread(list, _this_machine(settings, data))
     findings += [await _port("agi", settings.pbx.agi)]
     findings += [await _port("audio", settings.pbx.audio.of_node(index)) for index in range(settings.pbx.nodes)]
@@ -50,7 +53,7 @@ async def examine(data: Path, ami: Ami | None = None) -> list[Finding]:
         )
         return [*findings, Finding(Health.NOTE, "AMI", advice)]
     try:
-        with contextlib.closing(await Session.open(ami)) as session:
+        with contextlib.closing(await Session.open(ami, events="call")) as session:
             findings.append(Finding(Health.WELL, "AMI", f"logged in at {ami.address}"))
             async for finding in _pbx(session, settings.pbx, ami):
                 findings.append(finding)
@@ -113,6 +116,8 @@ async def _pbx(session: Session, pbx: Pbx, ami: Ami) -> AsyncIterator[Finding]:
         )
 
     yield await _modules(session, relay=relay)
+    if call:
+        yield await _test_call(session, call[1], relay=relay)
     with contextlib.suppress(ValueError):
         if not Gate(pbx.allow).allows(ami.address.host):
             yield Finding(Health.ILL, "pbx.allow", f'the PBX\'s address is not in it. Add "{ami.address.host}".')
@@ -122,13 +127,32 @@ async def _agi_call(session: Session) -> tuple[bool, str] | None:
     """Whether the dialplan uses the relay, and the address that it calls."""
     try:
         await session.listing("ShowDialPlan", {"Context": RING_CONTEXT})
-        steps = await session.listing("ShowDialPlan", {"Context": "voicelatch"})
+        steps = await session.listing("ShowDialPlan", {"Context": dialplan.CONTEXT})
     except AmiError:
         return None
     for step in steps:
-        if found := re.match(r"(?:agi://|.*relay\.py,)([^,/]+)", step.appdata):
-            return step.application.upper() == "EAGI", found[1]
+        if found := re.match(r"(?:agi://|(.*relay\.py,))([^,/]+)", step.appdata):
+            return bool(found[1]), found[2]
     return None
+
+
+async def _test_call(session: Session, address: str, *, relay: bool) -> Finding:
+    """A call inside the PBX, which rings no telephone and which only the service can answer."""
+    originate = {
+        "Channel": f"Local/{ECHO}@{RING_CONTEXT}/n",
+        "Application": "NoOp",
+        "Timeout": str(_TEST_CALL_SECONDS * 1000),
+        "Async": "true",
+    }
+    if (await session.send("Originate", originate, _TEST_CALL_SECONDS + REPLY_SECONDS)).response == "Success":
+        return Finding(Health.WELL, "test call", f"reached the service{' through the relay' if relay else ''}")
+    text = f"the PBX did not reach the service at {address}. Check the firewall and pbx.allow."
+    if relay:
+        text += (
+            f" Check too that {dialplan.RELAY.name} is in the PBX's AGI folder with mode 755, "
+            f"and has pyst2: `{dialplan.pyst2_step()}`."
+        )
+    return Finding(Health.ILL, "test call", text)
 
 
 async def _modules(session: Session, *, relay: bool) -> Finding:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
 
 from ivr.errors import InputError
-from ivr.settings import Address
+from ivr.settings import FREEPBX_PORT, NEW_AGI_PORT, Address
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class Gate:
     """Admits listed addresses, and bounds the connections that have not yet said which call they are."""
 
     def __init__(self, allowed: Sequence[IPv4Network | IPv6Network]) -> None:
-        self._allowed = allowed
+        self.allowed = allowed
         self._ungreeted: dict[asyncio.WriteTransport, None] = {}
         self._refused: set[str] = set()
 
@@ -51,7 +51,7 @@ class Gate:
         address = ip_address(host)
         if isinstance(address, IPv6Address) and address.ipv4_mapped:
             address = address.ipv4_mapped
-        return any(address in network for network in self._allowed)
+        return any(address in network for network in self.allowed)
 
     def close(self) -> None:
         for transport in list(self._ungreeted):
@@ -65,6 +65,8 @@ def listen(address: Address, setting: str) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         advice = "Is Voicelatch running already? If not, choose another in the settings."
+        if address.port == FREEPBX_PORT:
+            advice += f" FreePBX uses this port itself: beside it, use {address._replace(port=NEW_AGI_PORT)}."
         raise InputError(f"{setting}: cannot listen on {address}: {cause}. {advice}") from error
     # asyncio does this only for its own sockets. Without it a reply may wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

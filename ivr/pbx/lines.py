@@ -111,6 +111,8 @@ class Switchboard:
         self._expected: dict[UUID, PbxLine] = {}
         self._lines: set[PbxLine] = set()
         self._in_use = asyncio.Event()
+        self.silent_connections = 0
+        """How many were opened and closed without a byte."""
 
     @contextmanager
     def expecting(self, line: PbxLine) -> Iterator[UUID]:
@@ -126,7 +128,10 @@ class Switchboard:
             line.abort()
 
     def connection(self) -> asyncio.Protocol:
-        return _Connection(self._gate, lambda token: self._expected.pop(token, None))
+        return _Connection(self._gate, lambda token: self._expected.pop(token, None), self._count_silent)
+
+    def _count_silent(self) -> None:
+        self.silent_connections += 1
 
     async def pace(self) -> None:
         """One clock for all calls. It sleeps while there are none."""
@@ -142,9 +147,11 @@ class Switchboard:
 
 
 class _Connection(asyncio.Protocol):
-    def __init__(self, gate: Gate, claim: Callable[[UUID], PbxLine | None]) -> None:
+    def __init__(self, gate: Gate, claim: Callable[[UUID], PbxLine | None], was_silent: Callable[[], None]) -> None:
         self._gate = gate
         self._claim = claim
+        self._was_silent = was_silent
+        self._heard = False
         self._decoder = Decoder()
         self._line: PbxLine | None = None
 
@@ -155,12 +162,17 @@ class _Connection(asyncio.Protocol):
             self._transport.abort()
 
     def data_received(self, data: bytes) -> None:
+        self._heard = True
         try:
             for message in self._decoder.feed(data):
                 self._receive(message)
         except AudioSocketError as error:
             log.log(logging.WARNING if self._line else logging.DEBUG, "Closed an audio connection: %s", error)
             self._transport.abort()
+
+    def eof_received(self) -> None:
+        if not self._heard:
+            self._was_silent()
 
     def connection_lost(self, error: Exception | None) -> None:
         self._deadline.cancel()

@@ -1,4 +1,4 @@
-"""A node as a process: its loop, and how it stops."""
+"""A node as a process: its loop, its signals and its pulse."""
 
 import asyncio
 import gc
@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 import uvloop
 from threadpoolctl import threadpool_limits
 
-from ivr.pbx.node import Node
-from ivr.pbx.supervisor import Post, stop_signals
+from ivr.errors import InputError
+from ivr.pbx.node import STUCK_SECONDS, Node
+from ivr.pbx.signals import HangUpSignal
+from ivr.pbx.supervisor import Post, Pulse
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +24,7 @@ GRACE_SECONDS = 120
 """Enough for an enrolment that has just begun."""
 
 _MOST_FILES = 65536
+_BEAT_SECONDS = 0.5
 
 
 def run_loop(main: Coroutine[Any, Any, Value]) -> Value:
@@ -32,31 +35,54 @@ def run_loop(main: Coroutine[Any, Any, Value]) -> Value:
         return uvloop.run(main)
 
 
-async def until_stopped(node: Node, *watches: Coroutine[Any, Any, object]) -> None:
+async def until_stopped(node: Node, *watches: Coroutine[Any, Any, object], post: Post | None = None) -> None:
     """Serve until Ctrl-C, until SIGTERM and the end of the calls in progress, or until a watch ends."""
     gc.freeze()  # again, now that the models and the console are loaded
     gc.enable()
-    loop = asyncio.get_running_loop()
-    signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
-    for number in stop_signals():
-        loop.add_signal_handler(number, signals.put_nowait, number)
+    loop, hang_up = asyncio.get_running_loop(), HangUpSignal()
+    stops: asyncio.Queue[signal.Signals] = asyncio.Queue()
+    reload = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stops.put_nowait, number)
+    loop.add_signal_handler(
+        signal.SIGHUP, lambda: stops.put_nowait(signal.SIGINT) if hang_up.means_stop() else reload.set()
+    )
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
 
-    if await _first(signals.get(), *watches) is signal.SIGTERM:
-        if node.calls:
-            log.info("Stopping once %d calls have finished. Another signal stops at once.", len(node.calls))
-        await _first(node.drain(), signals.get(), asyncio.sleep(GRACE_SECONDS))
+    async def serve() -> None:
+        if await _first(stops.get(), _reload_on(reload, node), *watches) is signal.SIGTERM:
+            if node.calls:
+                log.info("Stopping once %d calls have finished. Another signal stops at once.", len(node.calls))
+            await _first(node.drain(), stops.get(), asyncio.sleep(GRACE_SECONDS))
+
+    await _first(serve(), *([_beat(node, post)] if post else []))
 
 
-async def supervised(post: Post) -> signal.Signals:
-    """A watch that reports for duty, and that stops the node like SIGTERM if its supervisor is killed."""
-    gone, loop = asyncio.Event(), asyncio.get_running_loop()
-    post.supervisor.send(True)
-    loop.add_reader(post.supervisor.fileno(), gone.set)
+async def _reload_on(wanted: asyncio.Event, node: Node) -> None:
+    while await wanted.wait():
+        wanted.clear()
+        try:
+            await node.reload()
+        except Exception as error:
+            expected = isinstance(error, InputError)
+            log.error(
+                "The settings were not reloaded, and the old ones stay in force: %s", error, exc_info=not expected
+            )
+        else:
+            log.info("Reloaded the settings. Calls in progress finish under the old ones.")
+
+
+async def _beat(node: Node, post: Post) -> None:
+    """Report for duty, and then show the supervisor that calls are moving."""
+    post.supervisor.send((node.agi_address, node.audio_address))
     try:
-        await gone.wait()
+        while not node.stuck:
+            post.pulse[0] = Pulse.BEAT
+            await asyncio.sleep(_BEAT_SECONDS)
+        log.error("A call has waited %d seconds for the database or for scoring.", STUCK_SECONDS)
+        await asyncio.Future()  # the supervisor ends the process: a thread cannot be stopped from inside
     finally:
-        loop.remove_reader(post.supervisor.fileno())
-    return signal.SIGTERM
+        post.pulse[0] = Pulse.NONE if node.stuck else Pulse.LEAVING
 
 
 async def _first(*coroutines: Coroutine[Any, Any, object]) -> object:

@@ -5,12 +5,13 @@ import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
+import tomlkit
 from pydantic import SecretStr
 
 from ivr.errors import InputError
 from ivr.pbx import dialplan
 from ivr.pbx.versions import Version
-from ivr.settings import DEFAULT_ACCESS_POINT, SETTINGS_FILE, Address, Ami, Settings
+from ivr.settings import DEFAULT_ACCESS_POINT, FREEPBX_PORT, NEW_AGI_PORT, SETTINGS_FILE, Address, Ami, Settings
 
 
 def instructions(settings: Settings, data: Path, asterisk: str, pbx: str, here: str | None) -> str:
@@ -19,7 +20,7 @@ def instructions(settings: Settings, data: Path, asterisk: str, pbx: str, here: 
         raise InputError(f'--asterisk must be a version from 16 on, such as 20.6, not "{asterisk}".')
     there = _address(pbx, "--pbx")
     ours = _address(here, "--here") if here else _our_address_towards(there)
-    agi, audio = Address(str(ours), settings.pbx.agi.port), Address(str(ours), settings.pbx.audio.port)
+    agi, audio = Address(str(ours), _agi_port(settings, data)), Address(str(ours), settings.pbx.audio.port)
     known = settings.ami or Ami(secret=SecretStr(secrets.token_hex(16)))
     ami = known.model_copy(update={"address": Address(str(there), known.address.port)})
     last = audio.of_node(settings.pbx.nodes - 1)
@@ -44,41 +45,56 @@ def instructions(settings: Settings, data: Path, asterisk: str, pbx: str, here: 
         "Add this to /etc/asterisk/extensions.conf, and `include => voicelatch-example` to your telephones' context.\n"
         'Define "voicelatch-next" to say where callers go afterwards.\n'
         + _file("extensions.conf", "#include voicelatch.conf\n\n" + _example(point)),
+        "Some telephones and door panels send and hear keys only as tones in the audio. For their sake, set this\n"
+        "on each endpoint in /etc/asterisk/pjsip.conf (with chan_sip, `dtmfmode = auto`).\n"
+        + _file("pjsip.conf", "dtmf_mode = auto"),
         "Restart Asterisk when it is idle (`asterisk -rx 'core restart when convenient'`). Run `voicelatch doctor`.",
     ]
     numbered = "\n\n".join(f"{number}. {step.rstrip()}" for number, step in enumerate(steps, 1))
     heading = (
         f"Voicelatch at {ours}, for Asterisk {version} at {there}. If these are wrong, see `voicelatch setup --help`."
     )
-    return f"{heading}\n\n{numbered}\n\n{_FREEPBX}"
+    return f"{heading}\n\n{numbered}\n\n{_FREEPBX}{_PORT_TAKEN if agi.port == FREEPBX_PORT else ''}"
 
 
 _FREEPBX = """On FreePBX, which overwrites those files:
 - Put the manager account in manager_custom.conf, and the text for extensions.conf in extensions_custom.conf.
 - Under Admin > Custom Destinations, add one with the target voicelatch-example,200,1 to verify and one with
   voicelatch-example,100,1 to enrol. Point an inbound route, an IVR option or a Misc Application at each.
+- For keys as tones, set DTMF Signaling to Auto under each extension's Advanced tab.
 - If the firewall module is on, put this machine's address in its Local or Trusted zone. Then Apply Config."""
+_PORT_TAKEN = f"""
+- FreePBX 16 and later use 127.0.0.1:{FREEPBX_PORT} themselves. To run on the same machine, give pbx.agi the port
+  {NEW_AGI_PORT}, and run `voicelatch setup` again."""
 
 
 def _file(name: str, text: str) -> str:
     return f"\n----- {name} -----\n{text.strip()}\n----- end -----\n"
 
 
-def _settings(settings: Settings, pbx: IPv4Address | IPv6Address, agi: Address, audio: Address, ami: Ami) -> str:
-    secret = ami.secret.get_secret_value().replace("\\", "\\\\").replace('"', '\\"')
-    return f"""[pbx]
-allow = ["{pbx}"]
-agi = "{agi}"
-audio = "{audio}"
-max_calls = {settings.pbx.max_calls}
-nodes = {settings.pbx.nodes}
+def _agi_port(settings: Settings, data: Path) -> int:
+    """A site that exists keeps its port, since a dialplan may call it already."""
+    exists = settings.storage.database or (data / settings.storage.key_file).exists()
+    chosen = "agi" in settings.pbx.model_fields_set
+    clashes = settings.pbx.audio.port <= NEW_AGI_PORT < settings.pbx.audio.port + settings.pbx.nodes
+    return settings.pbx.agi.port if exists or chosen or clashes else NEW_AGI_PORT
 
-[ami]
-address = "{ami.address}"
-username = "{ami.username}"
-secret = "{secret}"
-dial = "{ami.dial}"
-"""
+
+def _settings(settings: Settings, pbx: IPv4Address | IPv6Address, agi: Address, audio: Address, ami: Ami) -> str:
+    ours = settings.pbx
+    tables = {
+        "pbx": {"allow": [str(pbx)], "agi": str(agi), "audio": str(audio)}
+        | ({"advertise": str(ours.advertise)} if ours.advertise else {})
+        | {"max_calls": ours.max_calls, "nodes": ours.nodes},
+        "ami": {
+            "address": str(ami.address),
+            "username": ami.username,
+            "secret": ami.secret.get_secret_value(),
+            "dial": ami.dial,
+            "caller_id": ami.caller_id,
+        },
+    }
+    return tomlkit.dumps(tables)
 
 
 def _example(point: str) -> str:
@@ -90,7 +106,8 @@ def _relay_step(version: Version) -> str:
     return (
         f"Asterisk {version} has no AudioSocket that carries keys, so it needs the relay. Copy\n  {dialplan.RELAY}\n"
         "into the PBX's AGI folder (`astagidir` in asterisk.conf, often /var/lib/asterisk/agi-bin) with mode 755.\n"
-        "It needs Python 3.6 or later as `python3`, with pyst2: `python3 -m pip install pyst2`."
+        "It needs Python 3.6 or later as `python3`, and pyst2. Install that beside it, with pip (python3-pip):\n"
+        f"  {dialplan.pyst2_step()}"
     )
 
 

@@ -60,8 +60,7 @@ def find_espeak() -> tuple[str, ...]:
 def _unpacked(program: str, packages: tuple[str, ...], debian_suite: str) -> tuple[Path, tuple[str, ...]]:
     """The folder that holds these packages and all that they need, and the command that runs a program from it."""
     source, suite = _package_source(packages[0], debian_suite)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "voicelatch"
-    cache.mkdir(parents=True, exist_ok=True)
+    cache = _cache_folder()
     root = cache / f"{packages[0]}-{suite}"
     with (cache / "unpacking.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -78,6 +77,17 @@ def _unpacked(program: str, packages: tuple[str, ...], debian_suite: str) -> tup
     return root, (str(loaders[0]), "--library-path", ":".join(map(str, libraries)), str(root / program))
 
 
+def _cache_folder() -> Path:
+    try:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "voicelatch"
+        cache.mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"This account has no home folder to unpack Asterisk into ({error}). Set XDG_CACHE_HOME to a folder."
+        ) from error
+    return cache
+
+
 def _inspect(root: Path, command: tuple[str, ...]) -> Installation | None:
     version = Version.parse(subprocess.run([*command, "-V"], capture_output=True, text=True, check=False).stdout)
     modules = [folder for pattern in _MODULE_FOLDERS for folder in (root / "usr").glob(pattern)]
@@ -86,7 +96,7 @@ def _inspect(root: Path, command: tuple[str, ...]) -> Installation | None:
 
 
 def _package_source(package: str, debian_suite: str) -> tuple[str, str]:
-    """A sources.list line for the mirror that this machine already uses, and the suite that it names."""
+    """A sources.list for the mirror that this machine already uses, and a name for what it offers."""
     if not shutil.which("apt-get"):
         raise InputError(f"Install a current {package}. Voicelatch can fetch it only on Debian and Ubuntu.")
     targets = _run("apt-get", "indextargets", "--format", "$(LABEL)|$(REPO_URI)|$(CODENAME)", "Created-By: Packages")
@@ -96,7 +106,9 @@ def _package_source(package: str, debian_suite: str) -> tuple[str, str]:
             return f"deb [signed-by={keyring}] {mirror} {debian_suite} main", debian_suite
         if label == "Ubuntu":
             keyring = "/usr/share/keyrings/ubuntu-archive-keyring.gpg"
-            return f"deb [signed-by={keyring}] {mirror} {codename} main universe", codename
+            pockets = (codename, f"{codename}-updates", f"{codename}-security")
+            lines = [f"deb [signed-by={keyring}] {mirror} {pocket} main universe" for pocket in pockets]
+            return "\n".join(lines), f"{codename}-updates"
     raise InputError(f"apt knows no Debian or Ubuntu mirror to fetch {package} from. Run `sudo apt-get update` first.")
 
 
@@ -104,6 +116,7 @@ def _unpack(source: str, packages: tuple[str, ...], scratch: Path) -> Path:
     for folder in ("lists/partial", "cache/archives/partial", "parts"):
         (scratch / folder).mkdir(parents=True)
     (scratch / "sources.list").write_text(source + "\n")
+    (scratch / "preferences").touch()  # the machine's pins often shut out the very suite that is wanted here
     (scratch / "status").touch()  # nothing counts as installed, so every library is fetched
     # Hooks would act on the machine's own package cache. Only a file can clear them, and it is read last.
     (scratch / "apt.conf").write_text(
@@ -112,6 +125,8 @@ def _unpack(source: str, packages: tuple[str, ...], scratch: Path) -> Path:
 #clear APT::Update::Post-Invoke-Success;
 Dir::Etc::SourceList "{scratch}/sources.list";
 Dir::Etc::SourceParts "{scratch}/parts";
+Dir::Etc::Preferences "{scratch}/preferences";
+Dir::Etc::PreferencesParts "{scratch}/parts";
 Dir::State::Lists "{scratch}/lists";
 Dir::State::status "{scratch}/status";
 Dir::Cache "{scratch}/cache";

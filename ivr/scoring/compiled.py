@@ -1,6 +1,8 @@
 """The one way in which loops are compiled, with their type annotations kept."""
 
+import logging
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -10,5 +12,17 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Cached on disk, and free of the GIL. Sums may be reordered so that they vectorise; infinities keep working."""
-    compile_it = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
-    return cast(_Function, compile_it(function))
+    compiler = partial(njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+    try:
+        return cast(_Function, compiler(cache=True)(function))
+    except RuntimeError:  # numba may write neither beside the source nor in a home folder
+        _advise_a_cache()
+        return cast(_Function, compiler()(function))
+
+
+@cache
+def _advise_a_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "This account has no folder in which to keep compiled code, so every start is slow. "
+        "Set NUMBA_CACHE_DIR to a folder that only it can write to."
+    )

@@ -9,7 +9,7 @@ from typing import Self
 from sqlalchemy import delete
 
 from ivr.errors import InputError
-from ivr.settings import SETTINGS_FILE, Settings, load_settings
+from ivr.settings import NEW_AGI_PORT, SETTINGS_FILE, Settings, load_settings
 from ivr.store.database import Database, postgres_url, sqlite_url
 from ivr.store.erasures import RECORD_FILE
 from ivr.store.files import private_file, private_folder, sweep
@@ -24,8 +24,14 @@ MOVING_FACT = "moving"
 """In a copy that `database move` has made, until that is first used."""
 LOG_NOTICE_FACT = "log expiry"
 
-_FIRST_SETTINGS = """\
-# Voicelatch's settings. Every key is optional; docs/settings.md lists them all. Restart after a change.
+_FIRST_SETTINGS = f"""\
+# Voicelatch's settings. Every key is optional; docs/reference/settings.md lists them all.
+# After a change, send the service SIGHUP (`systemctl reload voicelatch`).
+
+# country = "GB"  # lets phone numbers be written in their national form
+
+[pbx]
+agi = "127.0.0.1:{NEW_AGI_PORT}"  # the dialplan calls this address
 
 [access_points.default]
 vocabulary = "digits"

@@ -20,12 +20,16 @@ from ivr.web.webhooks import Sender
 class Backend:
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.service = service = node.service
-        self.accounts = Accounts(service.store)
+        self.accounts = Accounts(node.service.store)
+        self.metrics = Metrics(node)
+        self.follow_node()
+
+    def follow_node(self) -> None:
+        """Take up the node's service, which a reload of the settings replaces."""
+        self.service = service = self.node.service
         self.call_backs = CallBacks(service.store)
         self.statistics = Statistics(service.store)
         self.measuring = Measuring(service)
-        self.metrics = Metrics(node)
         self.webhooks = [Sender(service.store, webhook) for webhook in service.settings.web.webhooks]
 
     def access_point(self, name: str | None) -> str:

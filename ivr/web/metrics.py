@@ -1,10 +1,25 @@
 """This node's figures, for Prometheus."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from ivr.access.events import ResultEvent
 from ivr.access.steps import Kind, Reason, Result
 from ivr.pbx.node import Node
+
+
+class _AmiCollector(Collector):
+    """Only while the settings have [ami], which a reload may change."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def collect(self) -> Iterator[Metric]:
+        if announcer := self._node.announcer:
+            yield GaugeMetricFamily("voicelatch_ami_up", "1 while the PBX answers over AMI.", announcer.problem is None)
 
 
 class Metrics:
@@ -27,9 +42,7 @@ class Metrics:
             "voicelatch_access_answers", "Answers until acceptance.", buckets=(1, 2, 3, 4, 6, 8), registry=registry
         )
         Gauge("voicelatch_calls", "Calls in progress.", registry=registry).set_function(lambda: len(node.calls))
-        if announcer := node.announcer:
-            ami = Gauge("voicelatch_ami_up", "1 while the PBX answers over AMI.", registry=registry)
-            ami.set_function(lambda: announcer.problem is None)
+        registry.register(_AmiCollector(node))
 
     def count(self, event: ResultEvent) -> None:
         outcome = event.outcome

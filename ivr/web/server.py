@@ -54,7 +54,6 @@ async def serving(node: Node) -> AsyncIterator[Console]:
         listener = stack.enter_context(listen(settings.listen.of_node(node.index), "web.listen"))
         backend = await asyncio.to_thread(Backend, node)
         invitation = await asyncio.to_thread(backend.accounts.invitation)
-        stack.push_async_callback(asyncio.to_thread, backend.measuring.close)
         stack.callback(node.service.events.subscribe(backend.metrics.count))
         current_default_thread_limiter().total_tokens = _THREADS
         server = _Server(
@@ -72,17 +71,36 @@ async def serving(node: Node) -> AsyncIterator[Console]:
                 timeout_graceful_shutdown=_CLOSING_SECONDS,
             )
         )
-        chores = [_keep_warm(backend), *(webhook.run(node.service.events) for webhook in backend.webhooks)]
-        tasks = [asyncio.create_task(chore) for chore in chores]
+        chores = await stack.enter_async_context(contextlib.AsyncExitStack())
+        await chores.enter_async_context(_chores(backend))
+
+        async def follow_reload() -> None:
+            async with chores.pop_all():  # the old ones stop after the new ones have started
+                backend.follow_node()
+                await chores.enter_async_context(_chores(backend))
+
+        node.on_reload.append(follow_reload)
         served = asyncio.create_task(server.serve([listener]))
         try:
             yield Console(_url(address_of(listener)), invitation)
         finally:
             server.should_exit = True
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
             await served
+
+
+@contextlib.asynccontextmanager
+async def _chores(backend: Backend) -> AsyncIterator[None]:
+    """The console's work in the background, under the settings that the backend has now."""
+    measuring = backend.measuring
+    chores = [_keep_warm(backend), *(webhook.run(backend.service.events) for webhook in backend.webhooks)]
+    tasks = [asyncio.create_task(chore) for chore in chores]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.to_thread(measuring.close)
 
 
 def _url(address: Address) -> str:

@@ -18,6 +18,7 @@ from ivr.vocabulary import load_vocabularies
 
 VOICELATCH = str(Path(sys.executable).with_name("voicelatch"))
 LONGEST_SECONDS = 420
+FAILURE = {"branch": "reception", "result": "error", "reason": "no_service", "user": "", "external_id": "", "name": ""}
 
 _starting = asyncio.Lock()
 
@@ -94,6 +95,20 @@ async def site(settings="", version=22, vocabulary="digits", **options):
                 temporary_site(settings, await asyncio.to_thread(asterisk, version), **options)
             )
         yield made
+
+
+async def reconfigure(place, **changes):
+    """Restart Asterisk with its files changed: pjsip=(old, new)."""
+    for name, (old, new) in changes.items():
+        change(place.pbx.asterisk.folder / "etc" / f"{name}.conf", old, new)
+    async with in_turn():
+        await place.pbx.asterisk.stop()
+        await place.pbx.asterisk.start()
+
+
+def change(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
 
 
 async def enrolled(service, voice, name="Ada Lovelace", **details):

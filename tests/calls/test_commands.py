@@ -171,7 +171,16 @@ async def test_what_setup_prints_is_enough_for_an_asterisk_on_another_host(versi
             layout = Layout(Address(there, 5060), {"201": "secret"}, "", "", Address(there, 5038))
             pbx = PrivateAsterisk(installation, layout, folder / "pbx", ("ip", "netns", "exec", namespace))
             etc = pbx.folder / "etc"
-            ours = ("res_speech", "res_agi", "audiosocket", "app_stack", "app_senddtmf", "format_sln", "law")
+            ours = (
+                "res_speech",
+                "res_agi",
+                "audiosocket",
+                "app_stack",
+                "app_exec",
+                "app_senddtmf",
+                "format_sln",
+                "law",
+            )
             others = [line for line in (etc / "modules.conf").open() if not any(name in line for name in ours)]
             (etc / "modules.conf").write_text("".join(others) + files["modules.conf"])
             (etc / "manager.conf").write_text("[general]\n" + files["manager.conf [general]"] + files["manager.conf"])
@@ -193,4 +202,4 @@ async def test_what_setup_prints_is_enough_for_an_asterisk_on_another_host(versi
         assert (record.result, record.variables["user"]) == ("accepted", number)
         async with in_turn():
             status, report = await command(VOICELATCH, "doctor", "--data", data)
-        assert (status, f"calls {here}:4573" in report) == (0, True), report
+        assert (status, f"calls {here}:4572" in report) == (0, True), report

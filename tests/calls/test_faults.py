@@ -3,9 +3,7 @@ import signal
 
 from ivr.sandbox.caller import Caller, Leave
 from ivr.sandbox.telephone import Telephone
-from tests.calls.stage import as_owner, enrolled, in_turn, keying, on_hearing, scenario, site, until, voices
-
-FAILURE = {"branch": "reception", "result": "error", "reason": "no_service", "user": "", "external_id": "", "name": ""}
+from tests.calls.stage import FAILURE, as_owner, enrolled, in_turn, keying, on_hearing, scenario, site, until, voices
 
 
 @scenario((22,), (16,))

@@ -11,7 +11,19 @@ import pytest
 
 from ivr.sandbox.caller import Leave
 from tests.calls.cluster import DEPLOY, HAPROXY, cluster, status
-from tests.calls.stage import VOICELATCH, as_owner, enrolled, in_turn, keying, on_hearing, scenario, site, until, voices
+from tests.calls.stage import (
+    FAILURE,
+    VOICELATCH,
+    as_owner,
+    enrolled,
+    in_turn,
+    keying,
+    on_hearing,
+    scenario,
+    site,
+    until,
+    voices,
+)
 from tests.postgres import running_postgres
 
 SETTINGS = '[lockout]\nfirst_seconds = 3600\n[access_points.default]\nfalse_acceptance = "1%"'
@@ -22,7 +34,8 @@ def ports_of(process):
 
 
 def in_a_call(pid):
-    return any(each.laddr.port == 4574 and each.raddr for each in psutil.Process(pid).net_connections())
+    (node,) = psutil.Process(pid).children()
+    return any(each.laddr.port == 4574 and each.raddr for each in node.net_connections())
 
 
 @scenario(long=True)
@@ -66,15 +79,13 @@ async def test_a_machines_nodes_share_the_port_replace_a_dead_one_and_let_calls_
         first, second = node(0), node(1)
         first.suspend()
         assert (await as_owner(lambda: place.call("verify", keying(place, owner, number)))).result == "accepted"
-        first.kill()
         replacement = await until(lambda: (found := node(0)) != first and found, seconds=120)
         assert "Node 0 ended with status -9" in place.process.complaints()
 
-        second.suspend()
+        await until(lambda: len(ports_of(replacement)) == 3, seconds=120)
         stopping = []
 
         def terminate():
-            second.resume()
             stopping.append(asyncio.create_task(place.process.stop(signal.SIGTERM)))
 
         record = await place.call("verify", keying(place, owner, number, improvise=on_hearing("number", terminate)))
@@ -84,10 +95,20 @@ async def test_a_machines_nodes_share_the_port_replace_a_dead_one_and_let_calls_
 
 
 @scenario()
-async def test_nodes_do_not_outlive_their_supervisor():
+async def test_without_a_node_calls_are_turned_away_and_nodes_do_not_outlive_their_supervisor():
     async with site("nodes = 2", own_process=True) as place:
         nodes = psutil.Process(place.process.pid).children()
-        assert len(nodes) >= 2
+        assert len(nodes) == 2
+
+        # With every node gone, and a mistake that keeps new ones from starting, calls do not queue in silence.
+        (place.service.data / "voicelatch.key").rename(moved := place.service.data / "moved")
+        for node in nodes:
+            node.kill()
+        assert (await place.call("verify", keying(place, voices()[0], "0#"))).variables == FAILURE
+        await until(lambda: "voicelatch.key" in place.process.complaints(), seconds=120)
+        moved.rename(place.service.data / "voicelatch.key")
+
+        nodes = await until(psutil.Process(place.process.pid).children)
         os.kill(place.process.pid, signal.SIGKILL)
         await until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in nodes))
 
@@ -98,6 +119,8 @@ def test_systemd_accepts_the_unit_and_waits_for_calls_to_finish(tmp_path):
     text, unit = (DEPLOY / "voicelatch.service").read_text(), configparser.ConfigParser()
     unit.read_string(text)
     assert unit.getint("Service", "TimeoutStopSec") > GRACE_SECONDS
+    assert (unit["Service"]["Type"], unit.getint("Service", "WatchdogSec")) == ("notify", 10)
+    assert "-HUP $MAINPID" in unit["Service"]["ExecReload"]
     if not shutil.which("systemd-analyze"):
         pytest.skip("needs systemd-analyze")
     (copy := tmp_path / "voicelatch.service").write_text(text.replace("/opt/voicelatch/bin/voicelatch", VOICELATCH))

@@ -5,6 +5,9 @@ import contextlib
 import re
 from pathlib import Path
 
+import pytest
+
+from ivr.errors import InputError
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.telephone import Telephone
 from tests.calls.stage import enrolled, in_turn, scenario, site, until, voices
@@ -20,7 +23,7 @@ async def recipe(index):
         asterisk = place.pbx.asterisk
         (asterisk.folder / "etc/queues.conf").write_text("[helpdesk]\nmember => PJSIP/1002\n")
         with (asterisk.folder / "etc/modules.conf").open("a") as modules:
-            modules.write("load = func_channel.so\nload = app_queue.so\n")
+            modules.write("load = app_queue.so\n")
         async with in_turn():
             await asterisk.stop()
             await asterisk.start()
@@ -82,5 +85,12 @@ async def test_the_gate_on_international_calls():
             return call_through(place, "9001555010", Caller(place.ear, owner, {"number": number, "pin": "480017#"}))
 
         assert "sip:001555010@" in (await as_owner(place, dial))[1].first_line
+
+        calls = len(place.service.log.search())
+        for number_and_more in ("9001&PJSIP%2F1002", "9001,,T", "9001%22"):
+            with pytest.raises(InputError, match="603"):
+                await Telephone(place.pbx.account(), Caller(place.ear, owner)).dial(number_and_more)
+        assert len(place.service.log.search()) == calls
+
         people.update(number, groups=[])
         assert (await dial())[1] is None

@@ -183,7 +183,7 @@ async def test_a_missing_audiosocket_module_is_an_error_that_is_named(pbx, caplo
     await pbx.ring()
     await pbx.answer()
     pbx.replies.write(b"200 result=-2\n")
-    assert (await pbx.variables())["RESULT"] == "error"
+    assert await pbx.variables() == {"REASON": "pbx_setup", "RESULT": "error"}
     assert "no application AudioSocket" in caplog.text
 
 
@@ -191,6 +191,32 @@ async def test_an_audiosocket_without_keys_is_not_even_tried(pbx, caplog):
     await pbx.ring("20.6.0")
     assert (await pbx.variables())["RESULT"] == "error"
     assert "setup --asterisk 20.6" in caplog.text
+
+
+async def test_a_script_that_was_meant_for_freepbx_is_named(node, caplog):
+    async with connected(node.agi_address) as (reader, writer):
+        writer.write(b"agi_network_script: dialparties.agi\nagi_channel: PJSIP/201-01\n\n")
+        assert await is_closed(reader)
+    assert "'dialparties.agi', which is for another FastAGI server" in caplog.text
+
+
+async def test_a_node_is_stuck_only_while_a_caller_waits_for_a_thread(node, pbx, monkeypatch):
+    """Its pulse then stops, and the supervisor ends it."""
+    monkeypatch.setattr("ivr.pbx.node.STUCK_SECONDS", 0.05)
+    await pbx.ring()
+    await pbx.answer()
+    await asyncio.sleep(0.1)
+    assert not node.stuck
+    with node.service.database.writing():
+        await pbx.open_audio()
+        await asyncio.sleep(0.3)
+        assert node.stuck
+    pbx.replies.close()
+    pbx.audio.close()
+    await logged(node)
+    async with asyncio.timeout(5):
+        while node.stuck:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
 
 
 async def test_a_port_that_is_taken_is_named(node, tmp_path):

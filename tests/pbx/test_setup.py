@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ivr.access.records import Records
 from ivr.errors import InputError
 from ivr.pbx import dialplan
 from ivr.pbx.setup import instructions
@@ -21,22 +22,41 @@ def printed(settings=None, asterisk="22.4", pbx="192.0.2.10", here="192.0.2.20")
 
 
 def test_the_printed_settings_load_and_keep_an_existing_account(tmp_path):
-    _, files = printed(Settings(ami=Ami(username="vl", secret='a"b;c\\')))
+    _, files = printed(Settings(ami=Ami(username="vl", caller_id='"Door" <1>', secret='a"b;c\\')))
     (tmp_path / "voicelatch.toml").write_text(files["voicelatch.toml"])
     settings = load_settings(tmp_path)
     assert (str(settings.pbx.agi), [str(network) for network in settings.pbx.allow]) == (
-        "192.0.2.20:4573",
+        "192.0.2.20:4572",
         ["192.0.2.10/32"],
     )
     assert (str(settings.ami.address), settings.ami.secret.get_secret_value()) == ("192.0.2.10:5038", 'a"b;c\\')
+    assert settings.ami.caller_id == '"Door" <1>'
     assert "permit = 192.0.2.20/32" in files["manager.conf"]
 
 
-@pytest.mark.parametrize(("version", "call"), [("20.13", "EAGI(voicelatch-relay.py,"), ("20.14", "AGI(agi://")])
+@pytest.mark.parametrize(("version", "call"), [("20.13", "TryExec(EAGI(voicelatch-relay.py,"), ("20.14", "AGI(agi://")])
 def test_the_include_suits_the_version(version, call):
     text, files = printed(asterisk=version)
-    assert f",{call}192.0.2.20:4573," in files["voicelatch.conf"]
+    assert f",{call}192.0.2.20:4572," in files["voicelatch.conf"]
     assert "extensions_custom.conf" in text and "Custom Destinations" in text
+    assert files["pjsip.conf"] == "dtmf_mode = auto\n"
+
+
+def test_a_new_site_keeps_off_the_port_of_freepbx_and_suits_the_shipped_include(tmp_path):
+    with Records.open(tmp_path, create=True) as site:
+        assert str(site.settings.pbx.agi) == str(load_settings(tmp_path).pbx.agi) == "127.0.0.1:4572"
+    assert "agi://127.0.0.1:4572," in (ROOT / "dialplan/voicelatch.conf").read_text()
+
+
+@pytest.mark.parametrize("text", [None, "[access_points.default]", "[pbx]\nmax_calls = 9"])
+def test_a_site_from_release_0_1_keeps_its_port(tmp_path, text):
+    (tmp_path / "voicelatch.key").touch()
+    if text:
+        (tmp_path / "voicelatch.toml").write_text(text)
+    settings = load_settings(tmp_path)
+    assert (str(settings.pbx.agi), str(settings.pbx.audio)) == ("127.0.0.1:4573", "127.0.0.1:4574")
+    printed = instructions(settings, tmp_path, "22.4", "127.0.0.1", None)
+    assert "agi://127.0.0.1:4573," in printed and "FreePBX 16 and later use 127.0.0.1:4573" in printed
 
 
 @pytest.mark.parametrize("wrong", [{"asterisk": "13.38"}, {"asterisk": "new"}, {"pbx": "pbx;1"}, {"here": "1.2.3"}])
