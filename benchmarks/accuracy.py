@@ -22,14 +22,14 @@ import numpy as np
 
 from benchmarks.speech_sets import folder
 from ivr.scoring.engine import Engine
-from ivr.scoring.fused import Fused, FusedClaim
-from ivr.scoring.gallery import Gallery
-from ivr.scoring.published import PublishedModel
+from ivr.scoring.hmm.world import WORLDS, World
+from ivr.scoring.speaker.fusion import Fused, FusedModel
+from ivr.scoring.speaker.gallery import Gallery
+from ivr.scoring.speaker.published import PublishedModel
 from ivr.scoring.systems import describer
 from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import Calibrated, Verification
 from ivr.scoring.voiceprint import Reference
-from ivr.scoring.world import WORLDS, World
 from ivr.training.calibrating import all_but_a_quarter, fit, gather, sites_of
 from ivr.training.evaluation import Results, by_session, enrol_all, evaluate
 from ivr.training.manifest import read_manifest
@@ -65,7 +65,7 @@ class CrossValidated(Fused):
     def claim(self, voiceprint, site):
         gallery = Gallery(voiceprint)
         speaker = next(self.speakers[each] for each in gallery.references if each in self.speakers)
-        return FusedClaim(gallery, site, calibrations()[fold_of(speaker)])
+        return FusedModel(gallery, site, calibrations()[fold_of(speaker)])
 
 
 @dataclass(frozen=True)
@@ -194,12 +194,12 @@ def words():
         each, rng, wrong, right = bench(name), np.random.default_rng(0), [], []
         vocabulary = sorted({word for test in each.tests for word in test.words})
         site = each.engine.site([user.voiceprint for user in each.enrolled.values()])
-        speakers = {speaker: each.engine.speaker(user.voiceprint, site) for speaker, user in each.enrolled.items()}
+        speakers = {speaker: each.engine.claimant(user.voiceprint, site) for speaker, user in each.enrolled.items()}
         for test, answer in zip(each.tests, each.answers, strict=True):
             prompt, place = list(test.words), rng.integers(len(test.words))
             prompt[place] = str(rng.choice([word for word in vocabulary if word != prompt[place]]))
             for verdicts, heard in ((wrong, each.engine.hear(test.samples, prompt)), (right, answer)):
-                call = Verification(each.engine, speakers[test.speaker], site, Calibrated(), [])
+                call = Verification(each.engine, speakers[test.speaker], Calibrated(), History([]))
                 verdicts.append(call.judge(heard).verdict is Verdict.WRONG_WORDS)
         print(f"| {name} | {share(sum(wrong), len(wrong))} | {share(sum(right), len(right))} |", flush=True)
 

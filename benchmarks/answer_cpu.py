@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.speech_sets import folder
 from ivr.scoring.engine import Engine
-from ivr.scoring.published import PublishedModel
+from ivr.scoring.speaker.published import PublishedModel
 from ivr.scoring.verification import Calibrated, Verification
 from ivr.training.evaluation import enrol_all
 from ivr.training.manifest import read_manifest
@@ -29,12 +29,12 @@ def main():
     engine.warm_up()
     enrolled, tests = enrol_all(engine, read_manifest(phone / "enrol.csv")), read_manifest(phone / "test.csv")[::3]
     site = engine.site([user.voiceprint for user in enrolled.values()])
-    speakers = {name: engine.speaker(user.voiceprint, site) for name, user in enrolled.items()}
+    speakers = {name: engine.claimant(user.voiceprint, site) for name, user in enrolled.items()}
 
     def verdict(test, first_of_call):
         user = enrolled[test.speaker]
         claimed = user.voiceprint if first_of_call else speakers[test.speaker]
-        Verification(engine, claimed, site, Calibrated(), user.history).judge(engine.hear(test.samples, test.words))
+        Verification(engine, claimed, Calibrated(), user.history).judge(engine.hear(test.samples, test.words))
 
     jobs = {
         "A triplet, with the user's models for its words ready": lambda test: verdict(test, False),

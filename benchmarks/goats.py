@@ -7,10 +7,10 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.speech_sets import speakers
+from ivr.scoring.checks.goats import LIKELY_GOAT, goat_risk
 from ivr.scoring.engine import Engine
-from ivr.scoring.goats import LIKELY_GOAT, goat_risk
+from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.verification import CLEAR
-from ivr.scoring.world import WORLDS
 from ivr.training.evaluation import enrol_all
 
 SETS = [
@@ -39,10 +39,10 @@ def main():
         site, rows = engine.site([user.voiceprint for user in enrolled.values()]), []
         for speaker, user in enrolled.items():
             takes = [engine.hear(each.samples, each.words) for each in user.references]
-            claim = engine.speaker(user.voiceprint, site).claim
+            claim = engine.claimant(user.voiceprint, site).model
             tests = [engine.hear(clip.samples, clip.words) for part in parts for clip in speakers(name, part)[speaker]]
-            errors = np.mean([claim.likelihood_ratio(claim.compare(test.features)) < CLEAR for test in tests])
-            rows.append((goat_risk(engine, takes), np.std([take.world_fit or 0 for take in takes]), errors))
+            errors = np.mean([claim.llr(claim.compare(test.features)) < CLEAR for test in tests])
+            rows.append((goat_risk(takes), np.std([take.world_fit or 0 for take in takes]), errors))
         risks, spreads, errors = np.array(rows).T
         flagged = risks >= LIKELY_GOAT
         rates = ", ".join(

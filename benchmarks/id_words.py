@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.speech_sets import folder, real_line, speakers
 from ivr.scoring.engine import Engine
+from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.idword import Directory, IdWord, id_word
-from ivr.scoring.world import WORLDS
 from ivr.training.manifest import read_manifest
 
 CROWD = 10_000

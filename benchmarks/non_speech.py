@@ -12,9 +12,9 @@ from benchmarks.speech_sets import pick, real_line, recordings, speakers
 from ivr.audio import RATE
 from ivr.audio.noises import excerpt
 from ivr.scoring.engine import Engine
+from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import Calibrated, Verification
-from ivr.scoring.world import WORLDS
 from ivr.training.evaluation import enrol_all
 
 
@@ -33,9 +33,9 @@ def main():
         enrolled = enrol_all(engine, clips)
         site = engine.site([user.voiceprint for user in enrolled.values()])
         for claimed, user in enrolled.items():
-            speaker = engine.speaker(user.voiceprint, site)
+            speaker = engine.claimant(user.voiceprint, site)
             for kind, answer in answers:
-                judgement = Verification(engine, speaker, site, Calibrated(), user.history).judge(answer)
+                judgement = Verification(engine, speaker, Calibrated(), user.history).judge(answer)
                 verdicts[kind][judgement.verdict] += 1
                 highest[kind] += [judgement.score] if judgement.verdict.about_voice else []
                 if judgement.verdict is Verdict.MATCH:

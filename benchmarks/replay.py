@@ -15,7 +15,7 @@ from benchmarks.speech_sets import halves, joined, pick, print_rates, real_line,
 from ivr.audio import RATE
 from ivr.audio.files import decode_audio
 from ivr.scoring.engine import Engine
-from ivr.scoring.replay import History, fingerprint, is_replay
+from ivr.scoring.fingerprint import History, fingerprint, is_replay
 from ivr.scoring.verdicts import Decision, Verdict
 from ivr.scoring.verification import Calibrated, Verification
 from ivr.training.evaluation import enrol_all
@@ -105,9 +105,9 @@ def unheard_splices(engine, rng):
     site, outcomes = engine.site([user.voiceprint for user in enrolled.values()]), defaultdict(list)
     for speaker, half in halves("phone").items():
         user, words = enrolled[speaker], cut_words(engine, speakers("phone", "test")[speaker])
-        claimed = engine.speaker(user.voiceprint, site)
+        claimed = engine.claimant(user.voiceprint, site)
         for how in ("direct", "recorded again") * 3:
-            call, line = Verification(engine, claimed, site, Calibrated(), user.history), real_line(rng)
+            call, line = Verification(engine, claimed, Calibrated(), user.history), real_line(rng)
             while call.decision is Decision.UNDECIDED:
                 samples, prompt = splice(rng, words)
                 verdict = call.judge(

@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.speech_sets import halves, pick, print_rates, speakers, word_ranges
 from benchmarks.spoiling import SPOILERS, Take, other_speaker
+from ivr.scoring.checks.take_signs import Signs
+from ivr.scoring.checks.takes import REASONS, SPOILED_ABOVE, TAKES_TO_OUTVOTE, deviations, review_takes, suspicions
 from ivr.scoring.engine import Engine
-from ivr.scoring.take_signs import Signs
-from ivr.scoring.takes import REASONS, SPOILED_ABOVE, TAKES_TO_OUTVOTE, deviations, review_takes, suspicions
-from ivr.scoring.world import WORLDS
+from ivr.scoring.hmm.world import WORLDS
 
 SETS = [("phone", "english", 2), ("phone", "universal", 1), ("words", "universal", 3), ("door", "english", 3)]
 SETS += [("callers", "english", 4)]
@@ -78,9 +78,9 @@ def id_words():
             for clip in speakers(name, "enrol")[speaker]:
                 by_word[clip.words].append(engine.hear(clip.samples, ()))
             for takes in by_word.values():
-                outcomes["Good takes refused", half] += [flaw is not None for flaw in review_takes(engine, takes)]
+                outcomes["Good takes refused", half] += [flaw is not None for flaw in review_takes(takes)]
                 if others := [each[0] for each in by_word.values() if each is not takes]:
-                    flaws = review_takes(engine, [*takes[1:], pick(rng, others)])
+                    flaws = review_takes([*takes[1:], pick(rng, others)])
                     outcomes["Another word caught", half].append(flaws[-1] is not None)
     print_rates("ID words", outcomes)
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.speech_sets import halves, pick, print_rates, speakers
-from ivr.scoring.hearing import Hearing
-from ivr.scoring.template_learning import Recording, learn_templates
+from ivr.scoring.checks.template_learning import TemplateTake, learn_templates
+from ivr.scoring.utterance import Utterance
 
 COPIES = 5
 """Simulated lines for each reference, as in an enrolment."""
@@ -18,14 +18,14 @@ SETS = [("words", ("test", "test-mixed")), ("door", ("test",)), ("phone", ("test
 
 
 def recording(rng, clip):
-    hearing = Hearing.of(clip.samples, clip.words)
-    copies = [hearing.bands, *(hearing.over_random_line(rng).bands for _ in range(COPIES))]
-    return Recording(clip.words, copies, hearing.quality.speech)
+    utterance = Utterance.of(clip.samples, clip.words)
+    copies = [utterance.bands, *(utterance.over_random_channel(rng).bands for _ in range(COPIES))]
+    return TemplateTake(clip.words, copies, utterance.quality.speech)
 
 
 def analysed(clip):
-    hearing = Hearing.of(clip.samples, clip.words)
-    return hearing.bands, hearing.quality.speech
+    utterance = Utterance.of(clip.samples, clip.words)
+    return utterance.bands, utterance.quality.speech
 
 
 def main():

@@ -8,18 +8,18 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.papers import common
-from ivr.scoring.classic.options import DtwOptions, HmmOptions, NodesOptions
-from ivr.scoring.classic.system import Classic, ClassicClaim
 from ivr.scoring.engine import Engine
-from ivr.scoring.hearing import Hearing
+from ivr.scoring.hmm.world import World
+from ivr.scoring.papers.options import DtwOptions, HmmOptions, NodesOptions
+from ivr.scoring.papers.system import PaperModel, PaperSystem
+from ivr.scoring.utterance import Utterance
 from ivr.scoring.verdicts import Decision, Verdict
 from ivr.scoring.verification import Calibrated
 from ivr.scoring.voiceprint import Reference
-from ivr.scoring.world import World
-from ivr.training.classic.parts import dtw_part, hmm_part, nodes_part
-from ivr.training.classic.worlds import calibrated
 from ivr.training.evaluation import Results, by_session
-from ivr.training.worlds import fused_world, train_words
+from ivr.training.hmm.worlds import fused_world, train_words
+from ivr.training.papers.parts import dtw_part, hmm_part, nodes_part
+from ivr.training.papers.worlds import calibrated
 
 PARTS = {"dtw": (dtw_part, DtwOptions()), "hmm": (hmm_part, HmmOptions()), "nodes": (nodes_part, NodesOptions())}
 SETS = {"words": ("test", "test-mixed"), "door": ("test",), "phone": ("test", "test-mixed")}
@@ -38,26 +38,26 @@ def arabic_engines():
 
 
 def features(engine, clip):
-    hearing = Hearing.of(clip.samples, clip.words)
-    return engine.system.features(hearing.aligned(engine.world.words) if engine.world.words else hearing)
+    utterance = Utterance.of(clip.samples, clip.words)
+    return engine.system.features(utterance.aligned(engine.world.words) if engine.world.words else utterance)
 
 
 def claims(engine, enrolment):
     speakers, system = {}, engine.system
     for clip in enrolment:
         speakers.setdefault(clip.speaker, []).append(clip)
-    if isinstance(system, Classic):
+    if isinstance(system, PaperSystem):
         # Not by the engine, which would also prepare the word check.
         takes = [[features(engine, clip).segments for clip in own] for own in speakers.values()]
         return [system.claim(system.voiceprint(own), None) for own in takes]
     voiceprints = [engine.enrol([Reference(clip.samples, clip.words) for clip in own]) for own in speakers.values()]
     site = engine.site(voiceprints)
-    return [engine.speaker(voiceprint, site).claim for voiceprint in voiceprints]
+    return [engine.claimant(voiceprint, site).model for voiceprint in voiceprints]
 
 
 def evidence(claim, answers):
     """Each answer's rows. The published systems score all answers at once, which is several times quicker."""
-    if not isinstance(claim, ClassicClaim):
+    if not isinstance(claim, PaperModel):
         return [claim.compare(answer) for answer in answers]
     rows = claim.compare(replace(answers[0], segments=[each for answer in answers for each in answer.segments]))
     return np.split(rows, np.cumsum([len(answer.segments) for answer in answers])[:-1])
@@ -67,7 +67,7 @@ def accepted(claim, answers, words):
     """At each of the LEVELS."""
     decisions = [Decision.UNDECIDED] * len(LEVELS)
     for count in range(1, len(answers) + 1):
-        state = claim.likelihood_ratio(np.concatenate(answers[:count])), [Verdict.UNSURE] * count, words * count
+        state = claim.llr(np.concatenate(answers[:count])), [Verdict.UNSURE] * count, words * count
         decisions = [
             Calibrated(level).decide(*state) if decision is Decision.UNDECIDED else decision
             for level, decision in zip(LEVELS, decisions, strict=True)
@@ -83,7 +83,7 @@ def judged(engine, ready, genders, tests):
     sessions, scores, outcomes = list(by_session(tests).values()), [], []
     for claim in ready:
         rows = evidence(claim, answers)
-        scores.append([claim.likelihood_ratio(each) for each in rows])
+        scores.append([claim.llr(each) for each in rows])
         outcomes.append([accepted(claim, [rows[row] for row in call], len(tests[0].words)) for call in sessions])
     firsts = [tests[call[0]] for call in sessions]
     calls = [Results(firsts, genders, each, None).trials() for each in np.array(outcomes, float).T]

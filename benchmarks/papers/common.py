@@ -8,19 +8,19 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.speech_sets import folder
-from ivr.scoring.classic.method import Voice, found
-from ivr.scoring.hearing import Hearing
+from ivr.scoring.papers.method import ClientModel, found
+from ivr.scoring.utterance import Utterance
+from ivr.training.hmm.words import train_word_models
+from ivr.training.hmm.worlds import AugmentedUtterance, align_corpus, hear_corpus, vocabulary
 from ivr.training.manifest import read_manifest
 from ivr.training.rates import Trials
-from ivr.training.word_models import train_word_models
-from ivr.training.worlds import Heard, align_corpus, hear_corpus, vocabulary
 
 PLOTS = Path(__file__).parents[2] / "docs" / "research" / "papers"
 
 
 @dataclass(frozen=True)
 class Task:
-    """Lists of `Heard`. Nobody is in both the world and the enrolment."""
+    """Lists of `AugmentedUtterance`. Nobody is in both the world and the enrolment."""
 
     names: list
     world: list
@@ -40,7 +40,10 @@ def aligned_corpus(recordings):
 
 
 def hear(recordings, models):
-    return [Heard(clip.speaker, [Hearing.of(clip.samples, clip.words).aligned(models)]) for clip in recordings]
+    return [
+        AugmentedUtterance(clip.speaker, [Utterance.of(clip.samples, clip.words).aligned(models)])
+        for clip in recordings
+    ]
 
 
 @cache
@@ -75,7 +78,7 @@ def segmented(method, heard):
 def score_matrix(method, enrolment, tests):
     """The claimed speakers, and (tests, claimed) means over each test's words, from `segmented` recordings."""
     claimed = list(dict.fromkeys(speaker for speaker, _ in enrolment))
-    voices = [Voice.enrolled(method, found(take for who, take in enrolment if who == one)) for one in claimed]
+    voices = [ClientModel.enrolled(method, found(take for who, take in enrolment if who == one)) for one in claimed]
     segments = [segment for _, take in tests for segment in take]
     scores = np.stack([voice.scores(segments) for voice in voices], axis=1)
     starts = np.cumsum([0, *(len(take) for _, take in tests)])[:-1]

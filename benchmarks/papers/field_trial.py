@@ -8,12 +8,12 @@ from scipy.stats import spearmanr
 from benchmarks.papers import common
 from benchmarks.papers.common import Task, by_take, eer, label, segmented, table, trials
 from benchmarks.speech_sets import pick, recordings
-from ivr.audio.lines import SimulatedLine, random_handset
-from ivr.scoring.classic.hmm import Hmm, cohort_level
-from ivr.scoring.classic.options import HmmOptions
-from ivr.scoring.hearing import Hearing
-from ivr.training.classic.parts import hmm_part
-from ivr.training.worlds import Heard
+from ivr.audio.simulation import SimulatedChannel, random_handset
+from ivr.scoring.papers.hmm import Hmm, cohort_level
+from ivr.scoring.papers.options import HmmOptions
+from ivr.scoring.utterance import Utterance
+from ivr.training.hmm.worlds import AugmentedUtterance
+from ivr.training.papers.parts import hmm_part
 
 PUBLISHED_FEATURES = {
     "LPC": 11.56, "LPC-E": 11.68, "LPC-D": 9.29, "LPC-E-D": 9.28, "LPC-E-D-N": 9.43, "LPC-D-A": 9.24,
@@ -33,10 +33,10 @@ def german_tasks():
     room = max(recordings("rooms"), key=lambda each: np.square(each).sum() / np.square(each).max())
     room, handset, corridor = room[np.abs(room).argmax() :], random_handset(rng), []
     for each in studio:
-        line = SimulatedLine(room, pick(rng, recordings("noise")), rng.uniform(15, 30), handset, 0, "ALAW")
+        line = SimulatedChannel(room, pick(rng, recordings("noise")), rng.uniform(15, 30), handset, 0, "ALAW")
         clean = each.versions[0]
-        heard = Hearing.of(line.carry(clean.samples, rng), clean.words)
-        corridor.append(Heard(each.speaker, [replace(heard, alignment=clean.alignment)]))
+        heard = Utterance.of(line.carry(clean.samples, rng), clean.words)
+        corridor.append(AugmentedUtterance(each.speaker, [replace(heard, alignment=clean.alignment)]))
     speakers, tasks = sorted({each.speaker for each in studio}), {"studio": [], "corridor": []}
     for clients in (speakers[::2], speakers[1::2]):
         for name, heard in (("studio", studio), ("corridor", corridor)):

@@ -5,9 +5,9 @@ from scipy.stats import spearmanr
 
 from benchmarks.papers import common
 from benchmarks.papers.common import eer, label, table, trials
-from ivr.scoring.classic.nodes import Nodes, cut_words, node_bands
-from ivr.scoring.classic.options import NodesOptions
-from ivr.training.classic.parts import node_chains, node_statistics, node_takes
+from ivr.scoring.papers.nodes import Nodes, cut_words, node_bands
+from ivr.scoring.papers.options import NodesOptions
+from ivr.training.papers.parts import node_chains, node_statistics, node_takes
 
 STEPS = {
     "none": (1, 1, "none"),
@@ -35,8 +35,8 @@ class Experiment:
     def _mapped(self, heard):
         hearings = [(each.speaker, each.versions[0]) for each in heard]
         return [
-            (speaker, hearing.words, [node_bands(self.chains, word) for word in cut_words(hearing)])
-            for speaker, hearing in hearings
+            (speaker, utterance.words, [node_bands(self.chains, word) for word in cut_words(utterance)])
+            for speaker, utterance in hearings
         ]
 
     def trials(self, alpha, beta, covariance):

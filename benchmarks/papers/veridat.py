@@ -11,11 +11,11 @@ import numpy as np
 
 from benchmarks.papers import common
 from benchmarks.speech_sets import pick, recordings
-from ivr.audio.lines import SimulatedLine
-from ivr.scoring.classic.hmm import Hmm
-from ivr.scoring.classic.options import HmmOptions
-from ivr.scoring.hearing import Hearing
-from ivr.training.classic.parts import hmm_worlds
+from ivr.audio.simulation import SimulatedChannel
+from ivr.scoring.papers.hmm import Hmm
+from ivr.scoring.papers.options import HmmOptions
+from ivr.scoring.utterance import Utterance
+from ivr.training.papers.parts import hmm_worlds
 from ivr.training.protocol import balanced_mean, speaker_rates, split_speakers
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -42,8 +42,8 @@ def over(clip, condition):
     codec, noisy = condition
     rng = np.random.default_rng([len(clip.samples), noisy])
     snr = rng.uniform(5, 15) if noisy else 90
-    line = SimulatedLine(None, pick(rng, recordings("noise")), snr, np.zeros(2, np.float32), 0, codec)
-    return Hearing.of(line.carry(clip.samples, rng), clip.words)
+    line = SimulatedChannel(None, pick(rng, recordings("noise")), snr, np.zeros(2, np.float32), 0, codec)
+    return Utterance.of(line.carry(clip.samples, rng), clip.words)
 
 
 def in_turn(clips, conditions):

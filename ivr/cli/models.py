@@ -1,5 +1,7 @@
 """`voicelatch calibrate` and `voicelatch network`: the parts of scoring that all worlds share."""
 
+import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -27,10 +29,11 @@ def calibrate(
     """Fit the fusion and calibration, for a published model or for the built-in ones alone."""
     from threadpoolctl import threadpool_limits
 
-    from ivr.scoring.calibration import Calibration
-    from ivr.scoring.published import PublishedModel
-    from ivr.scoring.systems import CALIBRATION
-    from ivr.scoring.world import WORLDS, World
+    from ivr import shipped
+    from ivr.scoring.bundle import Bundle
+    from ivr.scoring.hmm.world import WORLDS, World
+    from ivr.scoring.speaker.published import PublishedModel
+    from ivr.scoring.systems import fused
     from ivr.training.calibrating import fit, gather_set
     from ivr.training.manifest import read_manifest
 
@@ -44,13 +47,19 @@ def calibrate(
         (read_manifest(enrol, require_speaker=True), read_manifest(test, require_speaker=True))
         for enrol, test in zip(manifests[::2], manifests[1::2], strict=True)
     ]
+    numbers = Bundle.unchecked(shipped.MODELS)
+    system_of = partial(fused, more=[published] if published else [], numbers=numbers)
     with shown_progress() as progress, threadpool_limits(1):
-        lots = []
+        trials = []
         for number, (enrolment, tests) in enumerate(pairs):
             progress("Scoring the sets", number, len(pairs))
-            lots += gather_set(enrolment, tests, worlds, published)
+            trials += gather_set(enrolment, tests, worlds, system_of)
         progress("Scoring the sets", len(pairs), len(pairs))
-        fit(lots, Calibration.load(CALIBRATION)).save(out, published.digest if published else "")
+        weights = fit(trials, system_of(worlds[-1]).calibration).table()
+    if published:
+        out.write_text(json.dumps({"format": 1, "model": published.stamp, "weights": weights}, indent=1), "utf-8")
+    else:
+        numbers.model_copy(update={"calibration": weights}).save(out)
     typer.echo(f"Wrote the calibration to {out}")
 
 
@@ -64,11 +73,11 @@ def train(
 ) -> None:
     """Train the network on speakers' recordings. Needs the `train` extra."""
     from ivr.audio.files import read_audio
-    from ivr.audio.lines import Surroundings
+    from ivr.audio.simulation import Surroundings
     from ivr.training.manifest import read_manifest
 
     try:
-        from ivr.training.network_build import build_network
+        from ivr.training.network.build import build_network
     except ModuleNotFoundError as error:
         raise InputError(f'{error.name} is missing; install the "train" extra: pip install ".[train]"') from error
     if not out.parent.is_dir():

@@ -39,7 +39,7 @@ def train(
 
     from ivr.training.manifest import read_manifest, split_words
     from ivr.training.trainers import TRAINERS
-    from ivr.training.worlds import train_universal
+    from ivr.training.hmm.worlds import train_universal
 
     if system not in TRAINERS:
         raise InputError(f"there is no scoring system {system!r}: choose from {', '.join(TRAINERS)}")

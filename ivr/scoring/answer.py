@@ -6,11 +6,11 @@ import numpy as np
 
 from ivr.audio import Floats, Indices, Samples
 from ivr.audio.quality import Quality
-from ivr.scoring.hearing import Hearing
-from ivr.scoring.replay import Fingerprint
+from ivr.scoring.fingerprint import Fingerprint
+from ivr.scoring.hmm.words import WordModels
 from ivr.scoring.system import Features
+from ivr.scoring.utterance import Utterance
 from ivr.scoring.verdicts import Flaw
-from ivr.scoring.words import WordModels
 
 _LEAST_SNR = 6.0
 _MOST_CLIPPED, _MOST_CLIPPED_FOR_WORDS = 0.15, 0.35
@@ -19,7 +19,7 @@ _FEWEST_FRAMES, _FEWEST_FRAMES_A_WORD = 10, 5
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    hearing: Hearing
+    utterance: Utterance
     models: WordModels | None
     """The world's, if it has every prompted word."""
     features: Features
@@ -27,23 +27,23 @@ class Answer:
 
     @property
     def samples(self) -> Samples:
-        return self.hearing.samples
+        return self.utterance.samples
 
     @property
     def words(self) -> tuple[str, ...]:
-        return self.hearing.words
+        return self.utterance.words
 
     @property
     def quality(self) -> Quality:
-        return self.hearing.quality
+        return self.utterance.quality
 
     @property
     def spectra(self) -> Floats:
-        return self.hearing.spectra
+        return self.utterance.spectra
 
     @property
     def spans(self) -> Indices:
-        return self.hearing.spans
+        return self.utterance.spans
 
     @property
     def voice(self) -> Floats:
@@ -57,7 +57,7 @@ class Answer:
         if self.quality.snr < _LEAST_SNR:
             return Flaw.NOISY
         too_few = np.count_nonzero(self.quality.speech) < max(_FEWEST_FRAMES, _FEWEST_FRAMES_A_WORD * len(self.words))
-        if too_few or (self.models and not self.hearing.alignment):
+        if too_few or (self.models and not self.utterance.alignment):
             return Flaw.TOO_SHORT
         return Flaw.CLIPPED if self.quality.clipped > _MOST_CLIPPED else None
 
@@ -71,11 +71,11 @@ class Answer:
         """`WordModels.fits` by the world alone, worked out each time. None where the world lacks a word."""
         if not self.models:
             return None
-        scores = self.models.scores(self.hearing.frames, self.quality.speech, self.models.names)
+        scores = self.models.scores(self.utterance.frames, self.quality.speech, self.models.names)
         return self.models.fits(scores, self.words)
 
     @property
     def world_fit(self) -> float | None:
         """The world's log-likelihood a frame."""
-        alignment = self.hearing.alignment
+        alignment = self.utterance.alignment
         return alignment.log_likelihood / len(alignment.states) if alignment else None

@@ -1,6 +1,6 @@
 """A world and a scoring system, ready to hear answers and make voiceprints. Safe to share between threads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,22 +14,29 @@ from ivr.audio.files import to_pcm
 from ivr.errors import InputError
 from ivr.scoring.answer import Answer
 from ivr.scoring.arrays import digest
-from ivr.scoring.hearing import Hearing
-from ivr.scoring.pronunciation import Pronunciation, learn_pronunciation
-from ivr.scoring.published import PublishedModel
-from ivr.scoring.replay import fingerprint, is_replay
-from ivr.scoring.system import Claim, System, Take
+from ivr.scoring.bundle import bundle
+from ivr.scoring.checks.answers import distorted, replayed, unintelligible, wrong_words
+from ivr.scoring.checks.check import Check
+from ivr.scoring.checks.goats import goat_risk
+from ivr.scoring.checks.pronunciation import Pronunciation, learn_pronunciation
+from ivr.scoring.checks.takes import review_takes
+from ivr.scoring.fingerprint import fingerprint, is_replay
+from ivr.scoring.hmm.words import PAUSE
+from ivr.scoring.hmm.world import WORLDS, World
+from ivr.scoring.idword import IdWord, IdWordIndex, id_word
+from ivr.scoring.speaker.published import PublishedModel
+from ivr.scoring.system import ReferenceAudio, SpeakerModel, System
 from ivr.scoring.systems import DEFAULT, SYSTEMS, fused
+from ivr.scoring.utterance import Utterance
+from ivr.scoring.verdicts import Flaw
 from ivr.scoring.voiceprint import Reference, Voiceprint
-from ivr.scoring.words import PAUSE
-from ivr.scoring.world import WORLDS, World
 
-__all__ = ["SITE_SAMPLE", "Answer", "Engine", "Site", "Speaker"]
-
+CHECKS: list[Check] = [replayed, unintelligible, wrong_words, distorted]
+"""The first to object gives the verdict."""
 SITE_SAMPLE = 48
 """The most voiceprints that a site is estimated from."""
 _COPIES = 5
-"""Simulated lines that each reference is also heard over."""
+"""Simulated channels that each reference is also heard over."""
 _LAST_WORD_GAIN, _LAST_WORD_SPEECH = 30.0, 10
 
 
@@ -43,19 +50,29 @@ class Site:
 
 
 @dataclass(frozen=True, eq=False)
-class Speaker:
+class Claimant:
     """A voiceprint made ready to judge answers on one site."""
 
-    claim: Claim[Any]
+    model: SpeakerModel[Any]
     pronunciation: Pronunciation
+    site_speakers: int
+
+
+@cache
+def _code_digest() -> str:
+    """Of the code that makes voiceprints, so that a release which changes it rebuilds them."""
+    package = Path(__file__).parents[1]
+    sources = sorted(path for name in ("audio", "scoring") for path in (package / name).rglob("*.py"))
+    return digest(*(path.read_bytes() for path in sources))
 
 
 class Engine:
-    def __init__(self, world: World, system: System[Any, Any] | None = None) -> None:
+    def __init__(self, world: World, system: System[Any, Any] | None = None, checks: Sequence[Check] = CHECKS) -> None:
+        bundle()  # Models that do not match their calibration must stop the start, and not a call.
         if system is None and world.system not in SYSTEMS:
             raise InputError(f"the world is for the system {world.system!r}, which this release does not have")
         self.world, self.system = world, system or SYSTEMS[world.system](world)
-        self.stamp = digest(world.digest(), self.system.stamp)
+        self.checks, self.stamp = checks, digest(world.digest(), self.system.stamp, _code_digest())
 
     @classmethod
     def load(cls, world: Path | None = None, system: str | None = None, published: str | None = None) -> "Engine":
@@ -75,58 +92,58 @@ class Engine:
             return cls(loaded)
         if loaded.system != DEFAULT:
             raise InputError(f"a published model can only join the system {DEFAULT!r}, not {loaded.system!r}")
-        return cls(loaded, fused(loaded, PublishedModel(published)))
+        return cls(loaded, fused(loaded, [model := PublishedModel(published)], model.calibrated()))
 
     def covers(self, words: Sequence[str]) -> bool:
         models = self.world.words
         return models is not None and len(words) > 0 and all(word in models for word in words)
 
-    def _hearing(self, samples: Samples, words: Sequence[str]) -> Hearing:
-        hearing = Hearing.of(conditioned(samples), tuple(words))
-        return hearing.aligned(self.world.words) if self.world.words and self.covers(words) else hearing
+    def _utterance(self, samples: Samples, words: Sequence[str]) -> Utterance:
+        utterance = Utterance.of(conditioned(samples), tuple(words))
+        return utterance.aligned(self.world.words) if self.world.words and self.covers(words) else utterance
 
     def hear(self, samples: Samples, words: Sequence[str]) -> Answer:
         """All the work on an answer that does not depend on who is claimed."""
-        hearing = self._hearing(samples, words)
+        utterance = self._utterance(samples, words)
         models = self.world.words if self.covers(words) else None
-        return Answer(hearing, models, self.system.features(hearing), fingerprint(hearing.samples))
+        return Answer(utterance, models, self.system.features(utterance), fingerprint(utterance.samples))
 
-    def heard_all(self, samples: Samples, words: Sequence[str], speaker: Speaker | None = None) -> bool:
+    def heard_all(self, samples: Samples, words: Sequence[str], claimant: Claimant | None = None) -> bool:
         """Whether the last prompted word has been said, so that a pause now is the end of the answer.
 
         Of words that the world lacks, only the claimed speaker's references can tell.
         """
-        models, hearing = self.world.words, Hearing.of(conditioned(samples), tuple(words))
+        models, utterance = self.world.words, Utterance.of(conditioned(samples), tuple(words))
         if models is None or not self.covers(words):
-            return speaker is not None and hearing.quality.has_speech and speaker.pronunciation.heard_all(hearing)
-        speech = hearing.quality.speech
-        scores = models.scores(hearing.frames, speech, words)
-        if not hearing.quality.has_speech or (whole := models.align(scores, words)) is None:
+            return claimant is not None and utterance.quality.has_speech and claimant.pronunciation.heard_all(utterance)
+        speech = utterance.quality.speech
+        scores = models.scores(utterance.frames, speech, words)
+        if not utterance.quality.has_speech or (whole := models.align(scores, words)) is None:
             return False
         partial = [models.align(scores, words[:said]) for said in range(1, len(words))]
         rival = max((each.log_likelihood for each in partial if each), default=float(scores[:, PAUSE].sum()))
         spoken = min(np.count_nonzero(speech[start:end]) for start, end in whole.spans)
         return bool(whole.log_likelihood - rival > _LAST_WORD_GAIN and spoken >= _LAST_WORD_SPEECH)
 
-    def _take(self, reference: Reference) -> Take:
+    def _take(self, reference: Reference) -> ReferenceAudio:
         name = digest(to_pcm(reference.samples), *reference.words)
 
         @cache
-        def hearing() -> Hearing:
-            return self._hearing(reference.samples, reference.words)
+        def utterance() -> Utterance:
+            return self._utterance(reference.samples, reference.words)
 
         @cache
-        def copies() -> list[Hearing]:
+        def copies() -> list[Utterance]:
             rng = np.random.default_rng(int(name, 16))
-            return [hearing().over_random_line(rng) for _ in range(_COPIES)]
+            return [utterance().over_random_channel(rng) for _ in range(_COPIES)]
 
-        return Take(name, reference.learnt, hearing, copies)
+        return ReferenceAudio(name, reference.learnt, utterance, copies)
 
     def enrol(self, references: Sequence[Reference], known: Voiceprint | None = None) -> Voiceprint:
         """`known`, the speaker's previous voiceprint, saves the work on references that it already has."""
         if not references:
             raise InputError("a voiceprint needs at least one reference")
-        distinct: dict[str, Take] = {}
+        distinct: dict[str, ReferenceAudio] = {}
         for take in map(self._take, references):
             distinct.setdefault(take.digest, take)  # The same recording twice is one take.
         takes = list(distinct.values())
@@ -143,10 +160,22 @@ class Engine:
         self._require_own(*(voiceprint.stamp for voiceprint in sample))
         return Site(self.stamp, len(sample), self.system.site([voiceprint.voice for voiceprint in sample]))
 
-    def speaker(self, voiceprint: Voiceprint, site: Site) -> Speaker:
+    def claimant(self, voiceprint: Voiceprint, site: Site) -> Claimant:
         self._require_own(voiceprint.stamp, site.stamp)
         pronunciation = Pronunciation(self.world.words, voiceprint.pronunciation, voiceprint.words)
-        return Speaker(self.system.claim(voiceprint.voice, site.knowledge), pronunciation)
+        return Claimant(self.system.model(voiceprint.voice, site.knowledge), pronunciation, site.speakers)
+
+    def review_takes(self, answers: Sequence[Answer]) -> list[Flaw | None]:
+        return review_takes(answers)
+
+    def is_goat(self, answers: Sequence[Answer]) -> bool:
+        return goat_risk(answers) >= bundle().goats.likely_above
+
+    def id_word(self, takes: Sequence[Samples]) -> IdWord:
+        return id_word(self.hear, self.stamp, takes)
+
+    def id_word_index(self, words: Mapping[int, IdWord]) -> IdWordIndex:
+        return IdWordIndex(self.hear, self.stamp, words)
 
     def _require_own(self, *stamps: str) -> None:
         if any(stamp != self.stamp for stamp in stamps):
@@ -158,7 +187,7 @@ class Engine:
         sound: Floats = np.sin(4000 * seconds**2) * np.sin(np.pi * seconds) ** 4 / 2
         for words in {self.world.words.names[:1] if self.world.words else ("",), ("",)}:
             answer, voiceprint = self.hear(sound, words), self.enrol([Reference(sound, words)])
-            speaker = self.speaker(voiceprint, self.site([voiceprint]))
-            speaker.claim.compare(answer.features)
-            speaker.pronunciation.missed(answer.hearing)
+            claimant = self.claimant(voiceprint, self.site([voiceprint]))
+            claimant.model.compare(answer.features)
+            claimant.pronunciation.missed(answer.utterance)
             is_replay(answer.fingerprint, [answer.fingerprint])

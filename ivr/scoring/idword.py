@@ -1,7 +1,7 @@
 """Whose ID word a caller said, by word and voice together. The answer is a claim, and never a proof."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import TypeAlias
@@ -11,24 +11,20 @@ from numpy.typing import NDArray
 
 from ivr.audio import Floats, Samples
 from ivr.audio.features import FRAME_RATE, cepstra, deltas, fine_bands
-from ivr.audio.lines import SimulatedLine
 from ivr.audio.quality import widened
+from ivr.audio.simulation import SimulatedChannel
 from ivr.errors import InputError
+from ivr.scoring.answer import Answer
 from ivr.scoring.arrays import unit
+from ivr.scoring.bundle import bundle
 from ivr.scoring.dtw import frame_distances, warped_distance
-from ivr.scoring.engine import Answer, Engine
 
 Contour: TypeAlias = NDArray[np.int8]
 """(frames, dimensions): how one take sounds, at 50 frames a second. Bytes keep a large directory small."""
 
-SOMEBODY_ABOVE = -0.72
-"""The least likeness at which a caller is taken for an ID word's owner. Lenient, since tomorrow's line is another."""
-CONFUSABLE_ABOVE = -0.43
-"""As alike as one person's takes on two occasions."""
-SHORTLIST = 400
+Hear: TypeAlias = Callable[[Samples, Sequence[str]], Answer]
 
-_ANOTHER_WORD_BELOW, _ANOTHER_WORD_GAP = -0.78, 0.3
-_VOICE_WEIGHT = 0.6
+SHORTLIST = 400
 _NEAREST_TAKES = 2
 _STRETCH_COST = 0.1
 _OUTLINE_PARTS = 6
@@ -70,7 +66,7 @@ class IdWord:
             distances.append(warped_distance(costs[start : start + len(contour)], _STRETCH_COST))
             start += len(contour)
         nearest = sorted(distances)[:_NEAREST_TAKES]
-        return _VOICE_WEIGHT * float(self.voice @ said.voice) - sum(nearest) / len(nearest)
+        return bundle().id_words.voice_weight * float(self.voice @ said.voice) - sum(nearest) / len(nearest)
 
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(_FORMAT, self.stamp.encode(), len(self.voice), len(self.contours))
@@ -95,48 +91,48 @@ class IdWord:
         return cls(stamp.rstrip(b"\0").decode(errors="replace"), vectors[:width], vectors[width:], contours)
 
 
-def id_word(engine: Engine, takes: Sequence[Samples]) -> IdWord:
-    """The voice is also heard over a simulated line for each take, so that it depends less on the enrolment's own."""
-    answers = [engine.hear(take, ()) for take in takes]
+def id_word(hear: Hear, stamp: str, takes: Sequence[Samples]) -> IdWord:
+    """The voice is also heard over a simulated channel for each take, to depend less on the enrolment's own."""
+    answers = [hear(take, ()) for take in takes]
     if not answers or not all(answer.quality.has_speech for answer in answers):
         raise InputError("an ID word needs takes with speech in them")
-    word = IdWord.of(engine.stamp, answers)
+    word = IdWord.of(stamp, answers)
     rng = np.random.default_rng([len(take) for take in takes])
-    answers += [engine.hear(SimulatedLine.random(rng).carry(answer.samples, rng), ()) for answer in answers]
+    answers += [hear(SimulatedChannel.random(rng).carry(answer.samples, rng), ()) for answer in answers]
     return IdWord(word.stamp, unit(np.sum([answer.voice for answer in answers], axis=0)), word.outline, word.contours)
 
 
-class Directory:
+class IdWordIndex:
     """The ID words of a site's users, by their numbers. Safe to share between threads."""
 
-    def __init__(self, engine: Engine, words: Mapping[int, IdWord]) -> None:
-        if any(word.stamp != engine.stamp for word in words.values()):
+    def __init__(self, hear: Hear, stamp: str, words: Mapping[int, IdWord]) -> None:
+        if any(word.stamp != stamp for word in words.values()):
             raise ValueError("an ID word from another world must be rebuilt before it is used")
-        self._engine, self._words = engine, list(words.items())
+        self._hear, self._words = hear, list(words.items())
         self._voices = np.array([word.voice for word in words.values()])
         self._outlines = np.array([word.outline for word in words.values()])
         warped_distance(np.zeros((1, 1), np.float32))  # Loads the compiled loop before a caller has to wait for it.
 
     def identify(self, samples: Samples) -> int | None:
         """The owner's number, or None if it is nobody's ID word."""
-        answer = self._engine.hear(samples, ())
+        answer = self._hear(samples, ())
         if not answer.quality.has_speech:
             return None
-        said = IdWord.of(self._engine.stamp, [answer])
+        said = IdWord.of("", [answer])
         likeness = {owner: word.likeness(said) for owner, word in self._shortlist(said)}
         best = max(likeness, key=likeness.__getitem__, default=None)
-        return best if best is not None and likeness[best] > SOMEBODY_ABOVE else None
+        return best if best is not None and likeness[best] > bundle().id_words.somebody_above else None
 
     def confusable(self, takes: Sequence[Samples], owner: int | None = None) -> bool:
         """Whether new takes are too like somebody else's ID word. Another voice may well have the same name."""
-        answers = [self._engine.hear(take, ()) for take in takes]
+        answers = [self._hear(take, ()) for take in takes]
         if not answers:
             return False
-        each_take = [IdWord.of(self._engine.stamp, [answer]) for answer in answers]
-        limit = CONFUSABLE_ABOVE
+        each_take = [IdWord.of("", [answer]) for answer in answers]
+        limit = bundle().id_words.confusable_above
         if len(answers) > 1:
             # Takes that vary a lot are lost to anybody who is as near to them as they are to each other.
-            limit = min(limit, max(float(_pair_likeness(answers).max(axis=1).mean()), SOMEBODY_ABOVE))
+            limit = min(limit, max(float(_pair_likeness(answers).max(axis=1).mean()), bundle().id_words.somebody_above))
         rivals = (word for number, word in self._shortlist(IdWord.of("", answers)) if number != owner)
         return any(np.mean([word.likeness(said) for said in each_take]) > limit for word in rivals)
 
@@ -150,8 +146,8 @@ class Directory:
 def odd_one_out(answers: Sequence[Answer]) -> int | None:
     """Which of three or more takes is another word than the rest. None also where no two of them agree."""
     nearest = _pair_likeness(answers).max(axis=1)
-    odd = int(nearest.argmin())
-    return odd if nearest[odd] < min(_ANOTHER_WORD_BELOW, nearest.max() - _ANOTHER_WORD_GAP) else None
+    odd, numbers = int(nearest.argmin()), bundle().id_words
+    return odd if nearest[odd] < min(numbers.another_word_below, nearest.max() - numbers.another_word_gap) else None
 
 
 def _pair_likeness(answers: Sequence[Answer]) -> NDArray[np.float64]:

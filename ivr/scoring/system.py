@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from ivr.audio import Floats
 from ivr.scoring.arrays import Arrays
-from ivr.scoring.hearing import Hearing
+from ivr.scoring.utterance import Utterance
 
 
 class Features(Protocol):
@@ -23,24 +23,24 @@ S = TypeVar("S")
 
 
 @dataclass(frozen=True)
-class Take:
+class ReferenceAudio:
     """One reference. Nothing is worked out until it is asked for."""
 
     digest: str
     learnt: bool
-    hearing: Callable[[], Hearing]
-    copies: Callable[[], Sequence[Hearing]]
-    """Over simulated lines: the same ones every time."""
+    utterance: Callable[[], Utterance]
+    copies: Callable[[], Sequence[Utterance]]
+    """Over simulated channels: the same ones every time."""
 
 
-class Claim(Protocol[F_contra]):
+class SpeakerModel(Protocol[F_contra]):
     """One speaker's voiceprint, made ready for comparisons on one site."""
 
     def compare(self, features: F_contra) -> Floats:
-        """Evidence, in rows that only this claim reads: one for each word, or one for the whole answer."""
+        """Evidence, in rows that only this model reads: one for each word, or one for the whole answer."""
 
-    def likelihood_ratio(self, evidence: Floats) -> float:
-        """Its log, for any rows from one call, taken together: they are not independent."""
+    def llr(self, evidence: Floats) -> float:
+        """The log-likelihood ratio of any rows from one call, taken together: they are not independent."""
 
 
 class System(Protocol[F, S]):
@@ -48,14 +48,14 @@ class System(Protocol[F, S]):
     def stamp(self) -> str:
         """Changes with anything outside the world that voiceprints depend on."""
 
-    def features(self, hearing: Hearing) -> F:
+    def features(self, utterance: Utterance) -> F:
         """Must cope with any audio, however short or empty."""
 
-    def enrol(self, takes: Sequence[Take], known: Arrays | None) -> Arrays:
+    def enrol(self, takes: Sequence[ReferenceAudio], known: Arrays | None) -> Arrays:
         """`known` is an earlier result for the same speaker, whose work on the same takes may be used again."""
 
     def site(self, voiceprints: Sequence[Arrays]) -> S:
         """What can be learnt from the site's speakers together. There may be none."""
 
-    def claim(self, voiceprint: Arrays, site: S) -> Claim[F]:
+    def model(self, voiceprint: Arrays, site: S) -> SpeakerModel[F]:
         """The speaker may or may not be among the site's."""

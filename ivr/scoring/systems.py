@@ -1,53 +1,59 @@
-"""The scoring systems by name."""
+"""The scoring systems by name, and the extractors that the default one fuses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from ivr import shipped
 from ivr.audio import Floats
-from ivr.scoring.calibration import Calibration
-from ivr.scoring.classic.system import METHODS, Classic
-from ivr.scoring.embedding import Network
-from ivr.scoring.fused import Fused
-from ivr.scoring.hearing import Hearing
-from ivr.scoring.pieces import Describer
-from ivr.scoring.published import PublishedModel
+from ivr.scoring.bundle import NETWORK_FILE, UBM_FOLDER, Bundle, bundle
+from ivr.scoring.hmm.world import World
+from ivr.scoring.papers.system import METHODS, PaperSystem
+from ivr.scoring.speaker.extractor import Extractor
+from ivr.scoring.speaker.fusion import Fused
+from ivr.scoring.speaker.network import Network, NetworkExtractor
+from ivr.scoring.speaker.supervectors import SupervectorExtractor
 from ivr.scoring.system import System
-from ivr.scoring.world import WORLDS, World
+from ivr.scoring.utterance import Utterance
 
 DEFAULT = "fused"
-CALIBRATION = shipped.MODELS / "calibration.json"
 
 
 @cache
 def shipped_network() -> Network:
-    return Network(shipped.MODELS / "embedding.onnx")
-
-
-def describer(world: World, published: PublishedModel | None = None) -> Describer:
-    universal = World.load(WORLDS / "universal") if world.words else world
-    return Describer(world, universal, shipped_network(), published)
-
-
-def fused(world: World, published: PublishedModel | None = None) -> Fused:
-    if published is None:
-        return Fused(describer(world), Calibration.load(CALIBRATION))
-    return Fused(describer(world, published), Calibration.load(published.calibration_path, published.digest))
+    return Network(shipped.MODELS / NETWORK_FILE)
 
 
 @cache
-def _universal_describer() -> Describer:
-    return describer(World.load(WORLDS / "universal"))
+def shipped_ubm() -> World:
+    return World.load(shipped.MODELS / UBM_FOLDER)
 
 
-def _voice(hearing: Hearing) -> Floats:
-    return _universal_describer().describe(replace(hearing, alignment=None)).voice
+def _ubm(world: World) -> World:
+    return shipped_ubm() if world.words else world
 
 
-def classic(world: World) -> Classic:
-    return Classic(world, _voice)
+EXTRACTORS: list[Callable[[World], Extractor]] = [
+    lambda world: NetworkExtractor(world, _ubm(world), shipped_network()),
+    lambda world: SupervectorExtractor(world, _ubm(world)),
+]
 
 
-SYSTEMS: dict[str, Callable[[World], System[Any, Any]]] = {DEFAULT: fused, **dict.fromkeys(METHODS, classic)}
+def fused(world: World, more: Sequence[Extractor] = (), numbers: Bundle | None = None) -> Fused:
+    return Fused([*(make(world) for make in EXTRACTORS), *more], numbers or bundle())
+
+
+@cache
+def _any_speech() -> Fused:
+    return fused(shipped_ubm())
+
+
+def _voice(utterance: Utterance) -> Floats:
+    return _any_speech().features(replace(utterance, alignment=None)).voice
+
+
+SYSTEMS: dict[str, Callable[[World], System[Any, Any]]] = {
+    DEFAULT: fused,
+    **dict.fromkeys(METHODS, lambda world: PaperSystem(world, _voice)),
+}

@@ -4,7 +4,7 @@ Impostors are mostly strangers. Enrolled colleagues are easier to refuse, since 
 fitted on them alone would promise too much.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import cast
 
@@ -14,14 +14,12 @@ from scipy.special import expit
 
 from ivr.audio import Floats
 from ivr.errors import InputError
-from ivr.scoring.calibration import TERMS, Calibration, Kind, terms
 from ivr.scoring.engine import Engine
-from ivr.scoring.fused import Fused
-from ivr.scoring.pieces import Pieces
-from ivr.scoring.published import PublishedModel
-from ivr.scoring.systems import CALIBRATION, DEFAULT, describer
-from ivr.scoring.world import WORLDS, World
-from ivr.training.evaluation import Enrolled, by_session, enrol_all
+from ivr.scoring.hmm.world import World
+from ivr.scoring.speaker.calibration import Calibration, TrialKind, term_names, terms
+from ivr.scoring.speaker.fusion import Fused, FusedFeatures
+from ivr.scoring.systems import DEFAULT, shipped_ubm
+from ivr.training.evaluation import EnrolledSpeaker, by_session, enrol_all
 from ivr.training.manifest import Clip
 from ivr.training.rates import Doubles
 
@@ -39,7 +37,7 @@ about twice the promised share of strangers under cross-validation. From about 3
 
 
 @dataclass(frozen=True)
-class Lot:
+class CalibrationTrials:
     """Single answers and the beginnings of calls, each against one claim."""
 
     terms: Floats
@@ -47,16 +45,16 @@ class Lot:
     claimed: NDArray[np.str_]
 
     @classmethod
-    def joined(cls, lots: Sequence["Lot"]) -> "Lot":
-        return cls(*(np.concatenate([getattr(lot, field.name) for lot in lots]) for field in fields(cls)))
+    def joined(cls, sets: Sequence["CalibrationTrials"]) -> "CalibrationTrials":
+        return cls(*(np.concatenate([getattr(trials, field.name) for trials in sets]) for field in fields(cls)))
 
     @property
     def genuine(self) -> NDArray[np.bool_]:
         same: NDArray[np.bool_] = self.speakers == self.claimed
         return same
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Lot":
-        return Lot(self.terms[chosen], self.speakers[chosen], self.claimed[chosen])
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> "CalibrationTrials":
+        return CalibrationTrials(self.terms[chosen], self.speakers[chosen], self.claimed[chosen])
 
 
 def sites_of(speakers: Sequence[str], size: int) -> list[Sequence[str]]:
@@ -70,27 +68,27 @@ def all_but_a_quarter(speakers: Sequence[str]) -> list[Sequence[str]]:
 
 
 def gather_set(
-    enrolment: Sequence[Clip], tests: Sequence[Clip], worlds: Sequence[World], published: PublishedModel | None = None
-) -> list[Lot]:
+    enrolment: Sequence[Clip], tests: Sequence[Clip], worlds: Sequence[World], system_of: Callable[[World], Fused]
+) -> list[CalibrationTrials]:
     """With the first world that has the set's words, and again as if none had."""
     words = {word for clip in tests for word in clip.words}
     covering = [world for world in worlds if words and world.words and words <= set(world.words.names)]
-    lots: list[Lot] = []
-    for world in (*covering[:1], World.load(WORLDS / "universal")):
+    sets: list[CalibrationTrials] = []
+    for world in (*covering[:1], shipped_ubm()):
         if world.system != DEFAULT:
             raise InputError(f"only the system {DEFAULT!r} is calibrated this way, not {world.system!r}")
-        system = Fused(describer(world, published), Calibration.load(CALIBRATION))
+        system = system_of(world)
         engine = Engine(world, system)
         answers = [(test, engine.hear(test.samples, test.words)) for test in tests]
-        spoken = [(test, cast(Pieces, answer.features)) for test, answer in answers if answer.quality.has_speech]
-        lots += gather(system, enrol_all(engine, enrolment), [test for test, _ in spoken], [each for _, each in spoken])
-    return lots
+        spoken = [(test, cast(FusedFeatures, answer.features)) for test, answer in answers if answer.quality.has_speech]
+        sets += gather(system, enrol_all(engine, enrolment), [test for test, _ in spoken], [each for _, each in spoken])
+    return sets
 
 
 def gather(
-    system: Fused, enrolled: Mapping[str, Enrolled], tests: Sequence[Clip], heard: Sequence[Pieces]
-) -> Iterator[Lot]:
-    """A lot for each size of site, the whole one last. `heard` are the tests' features."""
+    system: Fused, enrolled: Mapping[str, EnrolledSpeaker], tests: Sequence[Clip], heard: Sequence[FusedFeatures]
+) -> Iterator[CalibrationTrials]:
+    """Trials for each size of site, the whole one last. `heard` are the tests' features."""
     speakers = list(enrolled)
     if len(speakers) < FEWEST_SPEAKERS or not any(test.speaker in enrolled for test in tests):
         raise InputError(f"calibration needs {FEWEST_SPEAKERS} enrolled speakers or more, and tests by some of them")
@@ -106,53 +104,69 @@ def gather(
                     if test.gender == enrolled[claimed].gender and test.speaker not in colleagues - {claimed}
                 ]
                 if rows:
-                    evidence = system.claim(enrolled[claimed].voiceprint.voice, site).compare_all(
+                    evidence = system.model(enrolled[claimed].voiceprint.voice, site).compare_all(
                         [heard[row] for row in rows]
                     )
-                    firsts = np.cumsum([0, *(len(heard[row].labels) for row in rows[:-1])])
-                    parts.append(_calls(np.add.reduceat(evidence, firsts), [tests[row] for row in rows], claimed))
-        yield Lot.joined(parts)
+                    firsts = np.cumsum([0, *(len(heard[row].utterance.labels) for row in rows[:-1])])
+                    parts.append(
+                        _calls(
+                            np.add.reduceat(evidence, firsts), [tests[row] for row in rows], claimed, len(system.names)
+                        )
+                    )
+        yield CalibrationTrials.joined(parts)
 
 
-def _calls(answers: Floats, tests: Sequence[Clip], claimed: str) -> Lot:
+def _calls(answers: Floats, tests: Sequence[Clip], claimed: str, extractors: int) -> CalibrationTrials:
     sums, rows = [answers], list(range(len(tests)))
     for session in by_session(tests).values():
         for call in (session[:_MOST_ANSWERS], session[: -_MOST_ANSWERS - 1 : -1]):
             sums.append(answers[call].cumsum(axis=0)[1:])
             rows += call[1:]
-    return Lot(
-        terms(np.concatenate(sums)), np.array([test.speaker for test in tests])[rows], np.full(len(rows), claimed)
+    return CalibrationTrials(
+        terms(np.concatenate(sums), extractors),
+        np.array([test.speaker for test in tests])[rows],
+        np.full(len(rows), claimed),
     )
 
 
-def fit(lots: Sequence[Lot], start: Calibration | None = None) -> Calibration:
-    """By logistic regression, in which every lot weighs the same. Kinds with no trials keep the weights of `start`."""
-    lots = [lot for lot in lots if lot.genuine.any() and not lot.genuine.all()]
-    if not lots:
+def fit(sets: Sequence[CalibrationTrials], start: Calibration) -> Calibration:
+    """By logistic regression, in which every set weighs the same. Kinds with no trials keep the weights of `start`."""
+    sets = [trials for trials in sets if trials.genuine.any() and not trials.genuine.all()]
+    if not sets:
         raise InputError("calibration needs both true and impostor trials among speakers of the same gender")
-    trials, odds = Lot.joined(lots), np.exp(_PRIOR_ODDS)
-    shares = np.concatenate([np.where(own := lot.genuine, 1 / own.sum(), 1 / odds / (~own).sum()) for lot in lots])
-    by_kind, genuine = trials.terms.reshape(len(shares), len(Kind), len(TERMS)), trials.genuine
+    pooled, odds = CalibrationTrials.joined(sets), np.exp(_PRIOR_ODDS)
+    shares = np.concatenate(
+        [np.where(own := trials.genuine, 1 / own.sum(), 1 / odds / (~own).sum()) for trials in sets]
+    )
+    names = term_names(start.extractors)
+    by_kind, genuine = pooled.terms.reshape(len(shares), len(TrialKind), len(names)), pooled.genuine
 
-    weights = np.zeros((len(Kind), len(TERMS))) if start is None else start.weights.astype(float)
-    for kind in Kind:
+    weights = start.weights.astype(float)
+    for kind in TrialKind:
         chosen = by_kind[:, kind, 0] > 0.5
         inputs, own = by_kind[chosen, kind], genuine[chosen]
         if own.any() and not own.all():
-            speakers = len(np.unique(trials.claimed[chosen][own]))
-            basis = np.eye(len(TERMS)) if speakers >= _SPEAKERS_FOR_ALL_TERMS else _few_terms(inputs[~own])
+            speakers = len(np.unique(pooled.claimed[chosen][own]))
+            basis = (
+                np.eye(len(names))
+                if speakers >= _SPEAKERS_FOR_ALL_TERMS
+                else _few_terms(inputs[~own], start.extractors)
+            )
             weights[kind] = _regression(inputs @ basis.T, own, shares[chosen] / shares[chosen][own].sum()) @ basis
-            weights[kind] += [_CAUTION.get(term, 0) for term in TERMS]
-    return Calibration(weights.astype(np.float32))
+            weights[kind] += [_CAUTION.get(term, 0) for term in names]
+    return Calibration(start.extractors, weights.astype(np.float32))
 
 
-def _few_terms(impostors: Floats) -> Doubles:
-    """(fewer, TERMS), for too few speakers to weigh the built-in cosines by: they are summed at an equal spread."""
-    term = dict(zip(TERMS, np.eye(len(TERMS)), strict=True))
-    spreads = {cosine: (impostors @ term[f"{cosine}*one"]).std() + 1e-6 for cosine in ("adapted", "network")}
+def _few_terms(impostors: Floats, extractors: Sequence[str]) -> Doubles:
+    """(fewer, terms), for too few speakers to weigh the first two cosines by: they are summed at an equal spread."""
+    names = term_names(extractors)
+    term = dict(zip(names, np.eye(len(names)), strict=True))
+    spreads = {name: (impostors @ term[f"{name}*one"]).std() + 1e-6 for name in extractors[:2]}
     # Times 1 - typical, which is never negative, so that no fit can turn the gain around.
     summed = sum((term[f"{name}*one"] - term[f"{name}*typical"]) / spread for name, spread in spreads.items())
-    return np.array([term["one"], term["few"], term["alone"], summed, term["published*one"]])
+    return np.array(
+        [term["one"], term["few"], term["alone"], summed, *(term[f"{name}*one"] for name in extractors[2:])]
+    )
 
 
 def _regression(table: Doubles, genuine: NDArray[np.bool_], shares: Doubles) -> Doubles:

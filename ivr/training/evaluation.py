@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from ivr.audio.conditioning import conditioned
 from ivr.errors import InputError
-from ivr.scoring.adaptation import retained
-from ivr.scoring.engine import Answer, Engine, Site
-from ivr.scoring.hearing import Hearing
-from ivr.scoring.replay import History, fingerprint
+from ivr.scoring.answer import Answer
+from ivr.scoring.engine import Engine, Site
+from ivr.scoring.fingerprint import History, fingerprint
+from ivr.scoring.utterance import Utterance
 from ivr.scoring.verdicts import Decision
 from ivr.scoring.verification import Calibrated, Rule, Verification
-from ivr.scoring.voiceprint import Reference, Voiceprint
+from ivr.scoring.voiceprint import Reference, Voiceprint, retained
 from ivr.tables import write_table
 from ivr.training.manifest import Clip
 from ivr.training.progress import Progress, silent, tracked
@@ -33,7 +33,7 @@ _SESSIONS_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
-class Enrolled:
+class EnrolledSpeaker:
     references: Sequence[Reference]
     voiceprint: Voiceprint
     history: History
@@ -41,7 +41,7 @@ class Enrolled:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallResult:
     session: str
     claimed: str
     accepted: bool
@@ -57,7 +57,7 @@ class Results:
     scores: NDArray[np.float64]
     """(tests, speakers); minus infinity where there was no speech."""
     verdicts: NDArray[np.object_]
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallResult] = field(default_factory=list)
 
     def _trials(self, tests: Sequence[Clip], scores: NDArray[np.float64]) -> Trials:
         """Only impostors of the claimed speaker's gender count: the others are too easy to refuse."""
@@ -99,19 +99,19 @@ def by_session(clips: Sequence[Clip]) -> dict[str, list[int]]:
 
 def enrol_all(
     engine: Engine, clips: Sequence[Clip], progress: Progress = silent, mapping: Map = map
-) -> dict[str, Enrolled]:
+) -> dict[str, EnrolledSpeaker]:
     if not clips:
         raise InputError("the enrolment has no rows")
     speakers = defaultdict(list)
     for clip in clips:
         speakers[clip.speaker].append(clip)
 
-    def enrol(own: Sequence[Clip]) -> Enrolled:
+    def enrol(own: Sequence[Clip]) -> EnrolledSpeaker:
         # A call would have asked again for a take with no speech in it.
-        spoken = [clip for clip in own if Hearing.of(conditioned(clip.samples), ()).quality.has_speech] or own
+        spoken = [clip for clip in own if Utterance.of(conditioned(clip.samples), ()).quality.has_speech] or own
         references = [Reference(clip.samples, clip.words, clip.session) for clip in spoken]
         history = History([fingerprint(conditioned(clip.samples)) for clip in own])
-        return Enrolled(references, engine.enrol(references), history, own[-1].gender)
+        return EnrolledSpeaker(references, engine.enrol(references), history, own[-1].gender)
 
     names = tracked(list(speakers), "Enrolling", progress)
     return dict(zip(names, mapping(enrol, list(speakers.values())), strict=True))
@@ -119,7 +119,7 @@ def enrol_all(
 
 def evaluate(
     engine: Engine,
-    enrolled: Mapping[str, Enrolled],
+    enrolled: Mapping[str, EnrolledSpeaker],
     tests: Sequence[Clip],
     rule: Rule = Calibrated(),  # noqa: B008 - immutable
     adapt: bool = False,
@@ -138,7 +138,7 @@ def evaluate(
     genders = {speaker: each.gender for speaker, each in enrolled.items()}
     results = Results(tests, genders, np.full(shape, -np.inf), np.empty(shape, object))
     sessions = list(by_session(tests).items())
-    calls: dict[tuple[str, str], Call] = {}
+    calls: dict[tuple[str, str], CallResult] = {}
     names = list(enrolled)
 
     def hear(row: int) -> Answer:
@@ -146,18 +146,20 @@ def evaluate(
 
     def claim(batch: Mapping[str, Sequence[int]], heard: Mapping[int, Answer], column: int) -> None:
         user = enrolled[claimed := names[column]]
-        speaker = engine.speaker(user.voiceprint, site)
+        claimant = engine.claimant(user.voiceprint, site)
         for session, rows in batch.items():
-            call = Verification(engine, speaker, site, rule, user.history)
+            call = Verification(engine, claimant, rule, user.history)
             for row in rows:
                 judgement = call.judge(heard[row])
                 results.verdicts[row, column] = judgement.verdict
                 if judgement.score is not None:
                     results.scores[row, column] = round(judgement.score, _DECIMALS)
-            calls[session, claimed] = Call(session, claimed, call.decision is Decision.ACCEPT, call.answers, call.score)
-            if adapt and call.lessons:
-                enrolled[claimed] = user = learn(engine, user, call.lessons, session)
-                speaker = engine.speaker(user.voiceprint, site)
+            calls[session, claimed] = CallResult(
+                session, claimed, call.decision is Decision.ACCEPT, call.answers, call.score
+            )
+            if adapt and call.to_learn:
+                enrolled[claimed] = user = learn(engine, user, call.to_learn, session)
+                claimant = engine.claimant(user.voiceprint, site)
 
     for first in range(0, len(sessions), _SESSIONS_AT_ONCE):
         batch = dict(sessions[first : first + _SESSIONS_AT_ONCE])
@@ -170,7 +172,7 @@ def evaluate(
     return results
 
 
-def learn(engine: Engine, user: Enrolled, lessons: Sequence[Answer], call: str) -> Enrolled:
-    offered = [*user.references, *(Reference(answer.samples, answer.words, call, learnt=True) for answer in lessons)]
+def learn(engine: Engine, user: EnrolledSpeaker, to_learn: Sequence[Answer], call: str) -> EnrolledSpeaker:
+    offered = [*user.references, *(Reference(answer.samples, answer.words, call, learnt=True) for answer in to_learn)]
     references = [offered[index] for index in retained(offered)]
-    return Enrolled(references, engine.enrol(references, user.voiceprint), user.history, user.gender)
+    return EnrolledSpeaker(references, engine.enrol(references, user.voiceprint), user.history, user.gender)

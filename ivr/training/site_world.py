@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from ivr.errors import InputError
+from ivr.scoring.bundle import bundle
 from ivr.scoring.engine import Engine
 from ivr.scoring.systems import DEFAULT
-from ivr.scoring.verification import CLEAR
 from ivr.scoring.voiceprint import Reference
 from ivr.training.evaluation import enrol_all, evaluate
+from ivr.training.hmm.worlds import train_world
 from ivr.training.manifest import Clip
 from ivr.training.progress import Progress, silent
 from ivr.training.rates import Curve, Trials
-from ivr.training.worlds import train_world
 
 FEWEST_SPEAKERS = 12
 _FOLDS = 3
@@ -93,5 +93,5 @@ def objection_to(before: Trials, after: Trials) -> str | None:
     gains = before.resampled(Curve.equal_error_rate) - after.resampled(Curve.equal_error_rate)
     if np.mean(gains > 0) < _CONFIDENCE:
         return "with so few speakers and takes, a difference of this size could be chance"
-    matched = [np.mean(trials.scores[~trials.genuine] >= CLEAR) for trials in (before, after)]
+    matched = [np.mean(trials.scores[~trials.genuine] >= -bundle().decision.mismatch) for trials in (before, after)]
     return "it gave impostors high scores more often" if matched[1] > matched[0] + _MATCH_ALLOWANCE else None

@@ -5,13 +5,13 @@ from functools import partial
 from typing import TypeAlias
 
 from ivr.errors import InputError
-from ivr.scoring.classic.options import DtwOptions, HmmOptions, NodesOptions
+from ivr.scoring.hmm.world import World
+from ivr.scoring.papers.options import DtwOptions, HmmOptions, NodesOptions
 from ivr.scoring.systems import DEFAULT
-from ivr.scoring.world import World
-from ivr.training.classic.worlds import dtw_world, hmm_world, nodes_world
+from ivr.training.hmm.worlds import train_world
 from ivr.training.manifest import Clip
+from ivr.training.papers.worlds import dtw_world, hmm_world, nodes_world
 from ivr.training.progress import Progress
-from ivr.training.worlds import train_world
 
 Trainer: TypeAlias = Callable[[Sequence[Clip], Sequence[str], Progress], World]
 """Takes the corpus and the wanted words: all of the corpus's if there are none."""

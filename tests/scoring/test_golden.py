@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ivr.scoring.engine import Engine
-from ivr.scoring.world import WORLDS
+from ivr.scoring.hmm.world import WORLDS
 from ivr.training.evaluation import enrol_all, evaluate
 from ivr.training.manifest import Clip
 from tests.scoring.espeak import say

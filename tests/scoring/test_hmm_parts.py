@@ -5,11 +5,11 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from ivr.scoring.crowd import WORLD_SPEAKERS, Comparer, main_directions
-from ivr.scoring.mixtures import Mixtures
-from ivr.scoring.trellis import Graph, viterbi
-from ivr.scoring.words import FIRST_WORD_STATE, OUTER_SILENCE, WordModels
-from ivr.training.gaussians import fit_mixtures
+from ivr.scoring.hmm.gmm import Mixtures
+from ivr.scoring.hmm.viterbi import Graph, viterbi
+from ivr.scoring.hmm.words import FIRST_WORD_STATE, OUTER_SILENCE, WordModels
+from ivr.scoring.speaker.back_end import WORLD_SPEAKERS, CosineScorer, principal_directions
+from ivr.training.hmm.gmm import fit_mixtures
 
 
 def random_mixtures(rng, states, components=2, width=3):
@@ -87,7 +87,7 @@ def test_training_recovers_a_mixture_and_survives_constant_frames():
 
 def test_main_directions_are_the_principal_components():
     rows = (np.random.default_rng(0).standard_normal((400, 30)) * 0.7 ** np.arange(30)).astype(np.float32)
-    directions, variances = main_directions(rows, 3)
+    directions, variances = principal_directions(rows, 3)
     _, singular, expected = np.linalg.svd(rows)
     assert np.abs(np.vecdot(directions, expected[:3])) == pytest.approx(1, abs=1e-3)
     assert variances == pytest.approx(singular[:3] ** 2 / 400, rel=1e-3)
@@ -102,5 +102,5 @@ def test_the_comparer_is_a_cosine_under_the_full_inverse_covariance():
     model, heard = (own[0] - centre) @ whitening, (tests - centre) @ whitening
     expected = heard @ model / np.linalg.norm(heard, axis=1) / np.linalg.norm(model)
     site = np.concatenate([own[:1], others])
-    comparer = Comparer(own, site, site @ site.T, np.arange(len(site)) > 0, strength)
+    comparer = CosineScorer(own, site, site @ site.T, np.arange(len(site)) > 0, strength)
     assert comparer.compare(tests)[0] == pytest.approx(expected, abs=1e-4)

@@ -4,8 +4,8 @@ import pytest
 from ivr.errors import InputError
 from ivr.scoring import idword
 from ivr.scoring.engine import Engine
+from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.idword import Directory, IdWord, id_word
-from ivr.scoring.world import WORLDS
 from ivr.training.manifest import read_manifest
 from tests.scoring.espeak import say
 

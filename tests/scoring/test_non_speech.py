@@ -5,10 +5,10 @@ import pytest
 
 from benchmarks.sounds import sentences, sounds, spoken_prompt
 from ivr.scoring.engine import Engine
+from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.verdicts import Decision, Verdict
 from ivr.scoring.verification import Calibrated, Verification
 from ivr.scoring.voiceprint import Reference
-from ivr.scoring.world import WORLDS
 from tests.scoring.espeak import say
 
 WORDS = ("zero", "one", "five", "seven", "nine")
@@ -29,9 +29,11 @@ def test_what_is_no_answer_never_matches_anybody(world):
 
     for user, voice in zip(users, voices, strict=True):
         for site in (engine.site([user]), engine.site(users)):
-            speaker = engine.speaker(user, site)
-            calls = [(kind, Verification(engine, speaker, site, Calibrated(), []), answer) for kind, answer in answers]
+            speaker = engine.claimant(user, site)
+            calls = [
+                (kind, Verification(engine, speaker, Calibrated(), History([])), answer) for kind, answer in answers
+            ]
             assert [kind for kind, call, answer in calls if call.judge(answer).verdict is Verdict.MATCH] == []
             assert not any(call.decision is Decision.ACCEPT for _, call, _ in calls)
             owner = engine.hear(say(" ".join(PROMPTS[1]), 3, voice), PROMPTS[1])
-            assert Verification(engine, speaker, site, Calibrated(), []).judge(owner).score > 0
+            assert Verification(engine, speaker, Calibrated(), History([])).judge(owner).score > 0

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from ivr.audio import RATE
-from ivr.audio.lines import SimulatedLine, random_handset, random_room
+from ivr.audio.simulation import SimulatedChannel, random_handset, random_room
 from ivr.errors import InputError
-from ivr.scoring.replay import Fingerprint, History, fingerprint, is_replay
+from ivr.scoring.fingerprint import Fingerprint, History, fingerprint, is_replay
 from ivr.training.manifest import read_manifest
 from tests.scoring.espeak import say
 
@@ -17,7 +17,7 @@ def joined(words, take):
 
 def recorded_again(samples, seed):
     rng = np.random.default_rng(seed)
-    line = SimulatedLine(random_room(rng), None, 15, random_handset(rng), 0, "GSM610")
+    line = SimulatedChannel(random_room(rng), None, 15, random_handset(rng), 0, "GSM610")
     return line.carry(np.pad(samples, (rng.integers(4000), 0)), rng)
 
 

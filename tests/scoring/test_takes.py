@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from ivr.scoring.checks.goats import LIKELY_GOAT, goat_risk
+from ivr.scoring.checks.takes import review_takes
 from ivr.scoring.engine import Engine
-from ivr.scoring.goats import LIKELY_GOAT, goat_risk
-from ivr.scoring.takes import review_takes
+from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.verdicts import Flaw
-from ivr.scoring.world import WORLDS
 from tests.scoring.espeak import say
 
 WORDS = ("zero", "one", "five", "seven", "nine")
@@ -44,13 +44,13 @@ def enrolment(request):
 
 def first_replaced(enrolment, samples):
     engine, _, answers = enrolment
-    return review_takes(engine, [engine.hear(samples, answers[0].words), *answers[1:]])
+    return review_takes([engine.hear(samples, answers[0].words), *answers[1:]])
 
 
 def test_good_takes_pass_at_every_step(enrolment):
     engine, _, answers = enrolment
     for count in range(len(answers) + 1):
-        assert review_takes(engine, answers[:count]) == [None] * count
+        assert review_takes(answers[:count]) == [None] * count
 
 
 @pytest.mark.parametrize("flaw", SPOILERS)
@@ -69,7 +69,7 @@ def test_a_second_talker_and_another_speaker(enrolment):
 
 def test_of_two_takes_that_differ_neither_is_blamed():
     engine = Engine.load()
-    assert review_takes(engine, [engine.hear(say(text), ["zero"]) for text in ("zero", "nine")]) == [None, None]
+    assert review_takes([engine.hear(say(text), ["zero"]) for text in ("zero", "nine")]) == [None, None]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_of_two_takes_that_differ_neither_is_blamed():
 )
 def test_the_takes_of_an_id_word(said, flaws):
     engine = Engine.load(WORLDS / "universal")
-    assert review_takes(engine, [engine.hear(say(word, take), ()) for take, word in enumerate(said)]) == flaws
+    assert review_takes([engine.hear(say(word, take), ()) for take, word in enumerate(said)]) == flaws
 
 
 def test_a_voice_that_keeps_changing_is_a_likely_goat(enrolment):
@@ -92,5 +92,5 @@ def test_a_voice_that_keeps_changing_is_a_likely_goat(enrolment):
         engine.hear(say(" ".join(each.words), 0, voice), each.words)
         for each, voice in zip(steady, voices, strict=False)
     ]
-    assert goat_risk(engine, steady) < LIKELY_GOAT <= goat_risk(engine, changing)
-    assert goat_risk(engine, steady[:1]) == goat_risk(engine, []) == 0
+    assert goat_risk(steady) < LIKELY_GOAT <= goat_risk(changing)
+    assert goat_risk(steady[:1]) == goat_risk([]) == 0

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ivr.audio.features import coarse_bands, power_spectra
-from ivr.audio.lines import SimulatedLine, random_handset, random_room
 from ivr.audio.quality import measure
-from ivr.scoring.template_learning import Recording, learn_templates
-from ivr.scoring.templates import WRONG_BELOW
+from ivr.audio.simulation import SimulatedChannel, random_handset, random_room
+from ivr.scoring.checks.template_learning import TemplateTake, learn_templates
+from ivr.scoring.checks.templates import WRONG_BELOW
 from tests.scoring.espeak import say
 
 WORDS = ("apple", "river", "garden", "mountain", "yellow")
@@ -23,8 +23,8 @@ def learnt(texts_and_takes, voice="en-us"):
     recordings = []
     for text, take in texts_and_takes:
         bands, speech = analysed(samples := say(text, take, voice))
-        copies = [analysed(SimulatedLine.random(rng).carry(samples, rng))[0] for _ in range(4)]
-        recordings.append(Recording(tuple(text.split()), [bands, *copies], speech))
+        copies = [analysed(SimulatedChannel.random(rng).carry(samples, rng))[0] for _ in range(4)]
+        recordings.append(TemplateTake(tuple(text.split()), [bands, *copies], speech))
     return learn_templates(recordings)
 
 
@@ -37,7 +37,7 @@ def templates():
 @pytest.mark.parametrize("said", WORDS)
 def test_only_the_word_that_was_said_is_heard(templates, said, other_line):
     rng = np.random.default_rng(1)
-    line = SimulatedLine(random_room(rng), None, 15, random_handset(rng), 0, "GSM610")
+    line = SimulatedChannel(random_room(rng), None, 15, random_handset(rng), 0, "GSM610")
     answer = analysed(line.carry(say(said, 3), rng) if other_line else say(said, 3))
     assert [word for word in WORDS if templates.heard(*answer, [word])] == [said]
 
@@ -70,7 +70,7 @@ def test_short_and_long_words_of_a_long_phrase_are_learnt_in_their_places():
         return words, analysed(np.concatenate([say(word, take)[1200:] for word in words]))
 
     recordings = [
-        Recording(tuple(words), [bands], speech) for words, (bands, speech) in map(phrase, range(3), range(3))
+        TemplateTake(tuple(words), [bands], speech) for words, (bands, speech) in map(phrase, range(3), range(3))
     ]
     templates = learn_templates(recordings)
     assert [word for word in short + long if not templates.heard(*analysed(say(word, 3)), [word])] == []
@@ -90,7 +90,7 @@ def test_silence_is_no_word(templates, length):
 
 def test_references_without_words_or_speech():
     bands, speech = analysed(say("apple"))
-    assert learn_templates([Recording((), [bands], speech)]) is None
+    assert learn_templates([TemplateTake((), [bands], speech)]) is None
     flat, one_frame = analysed(np.zeros(0, np.float32))
-    templates = learn_templates([Recording(("apple",), [flat], one_frame)])
+    templates = learn_templates([TemplateTake(("apple",), [flat], one_frame)])
     assert np.isfinite(templates.fits(bands, speech, ["apple"])).all()

@@ -7,15 +7,14 @@ import pytest
 
 from ivr.audio import RATE
 from ivr.errors import InputError
-from ivr.scoring.adaptation import retained
-from ivr.scoring.calibration import Calibration
 from ivr.scoring.engine import Engine
-from ivr.scoring.replay import fingerprint
+from ivr.scoring.fingerprint import fingerprint
+from ivr.scoring.hmm.world import WORLDS
+from ivr.scoring.speaker.calibration import Calibration
 from ivr.scoring.systems import CALIBRATION
 from ivr.scoring.verdicts import Decision, Flaw, Verdict
 from ivr.scoring.verification import Calibrated, Hits, Verification, threshold
-from ivr.scoring.voiceprint import Reference, Voiceprint
-from ivr.scoring.world import WORLDS
+from ivr.scoring.voiceprint import Reference, Voiceprint, retained
 from tests.scoring.espeak import say
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
@@ -45,7 +44,7 @@ def voiceprint(engine, references):
 @pytest.fixture
 def call(engine, voiceprint):
     """With no history: a synthesiser's takes are so alike that they are near to being replays."""
-    return Verification(engine, voiceprint, engine.site([voiceprint]), Calibrated(), [])
+    return Verification(engine, voiceprint, engine.site([voiceprint]), Calibrated(), History([]))
 
 
 def answer(engine, call, samples, prompt="four one nine"):
@@ -60,10 +59,10 @@ def whole_call(engine, call, voice):
 
 @pytest.mark.parametrize(("users", "margin", "learnt"), [(12, 0.3, False), (12, 1, True), (1, 1, False), (1, 3, True)])
 def test_only_a_confident_acceptance_is_learnt_from(engine, voiceprint, monkeypatch, users, margin, learnt):
-    monkeypatch.setattr(Calibration, "likelihood_ratio", lambda *_: threshold(0.001, 3) + margin)
-    call = Verification(engine, voiceprint, replace(engine.site([]), speakers=users), Calibrated(), [])
+    monkeypatch.setattr(Calibration, "llr", lambda *_: threshold(0.001, 3) + margin)
+    call = Verification(engine, voiceprint, replace(engine.site([]), speakers=users), Calibrated(), History([]))
     assert whole_call(engine, call, OWNER).decision is Decision.ACCEPT
-    assert len(call.lessons) == learnt
+    assert len(call.to_learn) == learnt
 
 
 def test_the_owner_is_accepted_early(engine, call):
@@ -74,7 +73,7 @@ def test_the_owner_is_accepted_early(engine, call):
 def test_a_stranger_is_rejected_for_good_and_teaches_nothing(engine, call):
     assert whole_call(engine, call, STRANGER).decision is Decision.REJECT
     assert answer(engine, call, spoken("zero two six", 4), "zero two six").verdict is Verdict.MATCH
-    assert (call.decision, call.lessons) == (Decision.REJECT, [])
+    assert (call.decision, call.to_learn) == (Decision.REJECT, [])
 
 
 def test_wrong_words_in_the_right_voice_are_scored_but_never_count(engine, call):
@@ -132,7 +131,7 @@ def test_an_answer_is_over_only_when_its_last_word_was_heard(engine):
 def test_words_that_no_world_has_are_checked_by_the_references(engine):
     words = ["window", "garden", "seventeen"]
     voiceprint = engine.enrol([Reference(say(word, take), (word,)) for word in words for take in range(3)])
-    call = Verification(engine, voiceprint, engine.site([]), Calibrated(), [])
+    call = Verification(engine, voiceprint, engine.site([]), Calibrated(), History([]))
     assert answer(engine, call, say("garden", 3), "garden").verdict is Verdict.MATCH
     assert answer(engine, call, say("window", 3), "seventeen").verdict is Verdict.WRONG_WORDS
 
@@ -140,7 +139,7 @@ def test_words_that_no_world_has_are_checked_by_the_references(engine):
 def test_a_second_enrolment_of_the_same_voice_is_not_held_against_its_owner(engine, voiceprint):
     again = engine.enrol([Reference(say(word, 4), (word,)) for word in DIGITS])
     heard = engine.hear(spoken("four one nine"), ("four", "one", "nine"))
-    call = Verification(engine, voiceprint, engine.site([voiceprint, again]), Calibrated(), [])
+    call = Verification(engine, voiceprint, engine.site([voiceprint, again]), Calibrated(), History([]))
     assert call.judge(heard).score > threshold(0.001, 3)
 
 

@@ -15,8 +15,8 @@ from ivr import shipped
 from ivr.cli.main import app
 from ivr.errors import InputError
 from ivr.scoring.engine import Engine
+from ivr.scoring.hmm.world import WORLDS, World
 from ivr.scoring.voiceprint import Reference
-from ivr.scoring.world import WORLDS, World
 from ivr.training.manifest import Clip, read_manifest, write_manifest
 from ivr.training.rates import Trials
 from ivr.training.site_world import adapt_world, objection_to

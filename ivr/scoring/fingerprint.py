@@ -1,0 +1,182 @@
+"""Recognising a copy of audio that was heard before, whole or spliced, even through a room and a codec.
+
+A speaker can repeat a word's sounds and timing closely, but not the pitch of every harmonic to within a few hertz.
+A fingerprint keeps how far the phase of each strong harmonic turns in 96 ms. A room or a handset shifts the phase at
+both ends of that stretch alike, so a copy keeps the turns, and a fresh utterance does not.
+"""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.fft
+from numba import types
+from numba.extending import intrinsic
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from ivr.audio import Floats, Samples
+from ivr.errors import InputError
+from ivr.scoring.bundle import bundle
+from ivr.scoring.compiled import kernel
+
+Bits: TypeAlias = NDArray[np.uint64]
+
+
+# Stored fingerprints depend on this group: a change to any of it needs a new format number.
+_FORMAT = b"VLF\x01"
+_WINDOW = 1024  # Longer than most of a room's echo, which then acts as a plain gain and shift in each bin.
+_HOP = 256
+_TURN_FRAMES = 3
+_FIRST_BIN, _BINS = 42, 256  # 330 to 2,330 Hz, where every line and codec keeps the harmonics.
+_TAPER = (np.hanning(_WINDOW) ** 0.7).astype(np.float32)
+_NOISE_MARGIN = 3.0
+_DYNAMIC_RANGE = 1.2e-4
+_ECHO = 0.3  # A bin that was louder a moment ago may now hold only the room's echo of that.
+_STEADY_FRAMES = 3  # A turn that stays the same this far to each side is a hum or a level pitch: anybody's.
+_LEAST_TURN = 0.15
+_WORDS = 2 * _BINS // 64
+
+_FEW_BITS = 30  # Added to each frame's count, so that a chance agreement of a few bits counts for little.
+_FRAME_COST = 0.045  # The likeness of two frames, at most 1, must pass this to add to a stretch.
+_SPLICE_COST = 0.22
+_TRIPLET_FRAMES = 45  # In a longer answer a splice costs more in proportion, or chance agreements would add up.
+_ENROLMENT_FRAMES = 600
+_CHANCE_A_DOUBLING = 0.15  # The more was heard beyond an enrolment, the closer a fresh answer comes to some of it.
+_SCALE = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """It has no loudness, spectral envelope or absolute phase, so it is not audio.
+
+    `bits` is (frames, 2, words): which parts of each bin's turn are clear, then which of those are positive.
+    """
+
+    bits: Bits
+
+    def to_bytes(self) -> bytes:
+        return _FORMAT + zlib.compress(self.bits.astype("<u8").tobytes(), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Fingerprint":
+        if not data.startswith(_FORMAT):
+            raise InputError("a stored fingerprint is damaged, or comes from a newer release")
+        try:
+            bits = np.frombuffer(zlib.decompress(data[len(_FORMAT) :]), "<u8")
+            return cls(bits.reshape(-1, 2, _WORDS).astype(np.uint64))
+        except (zlib.error, ValueError) as error:
+            raise InputError("a stored fingerprint is damaged") from error
+
+
+class History:
+    """All that one user was heard to say, laid out once for any number of comparisons."""
+
+    def __init__(self, fingerprints: Sequence[Fingerprint]) -> None:
+        bits = np.concatenate([np.empty((0, 2, _WORDS), np.uint64), *(each.bits for each in fingerprints)])
+        self._bits = np.ascontiguousarray(bits.transpose(1, 2, 0))
+        self._weights = _weights(bits)
+        self._chance = 1 + _CHANCE_A_DOUBLING * math.log2(max(len(bits) / _ENROLMENT_FRAMES, 1))
+
+    def likeness(self, answer: Fingerprint) -> float:
+        """How well the answer is explained as a few stretches of earlier audio, each at its original speed."""
+        length = max(int(answer.bits.any(axis=(1, 2)).sum()) / _TRIPLET_FRAMES, 1)
+        cost = _SPLICE_COST * length * self._chance
+        return _SCALE / self._chance * _best_splice(answer.bits, _weights(answer.bits), self._bits, self._weights, cost)
+
+
+def fingerprint(samples: Samples) -> Fingerprint:
+    lead = (_WINDOW + _TURN_FRAMES * _HOP) // 2
+    padded = np.zeros(len(samples) + 2 * lead, np.float32)
+    padded[lead:-lead] = samples
+    frames = sliding_window_view(padded, _WINDOW)[::_HOP] * _TAPER
+    spectra = np.ascontiguousarray(scipy.fft.rfft(frames, overwrite_x=True)[:, _FIRST_BIN : _FIRST_BIN + _BINS])
+    power = spectra.real**2 + spectra.imag**2
+    noise = np.sort(power, axis=0)[len(power) // 4]
+    floor = _NOISE_MARGIN * noise + (_DYNAMIC_RANGE * power.max() + np.finfo(np.float32).tiny)
+    flags = _turn_flags(spectra, power, floor)
+    bits = np.packbits(flags, axis=2).view("<u8").astype(np.uint64)
+    used = np.flatnonzero(bits.any(axis=(1, 2)))
+    return Fingerprint(bits[used[0] : used[-1] + 1] if len(used) else bits[:0])
+
+
+def is_replay(answer: Fingerprint, heard_before: History | Sequence[Fingerprint]) -> bool:
+    history = heard_before if isinstance(heard_before, History) else History(heard_before)
+    return history.likeness(answer) > bundle().replay_above
+
+
+def _weights(bits: Bits) -> Floats:
+    counts = np.bitwise_count(bits[:, 0]).sum(axis=1, dtype=np.float32)
+    weights: Floats = 1 / np.sqrt(counts + np.float32(_FEW_BITS))
+    return weights
+
+
+@kernel
+def _turn_flags(spectra: NDArray[np.complex64], power: Floats, floor: Floats) -> NDArray[np.bool_]:
+    """(frames, 2, 2 * bins): whether the real and imaginary part of each turn is clear, and whether it is positive."""
+    # Each bin's phase, with a length near 1 where direct speech rules it and near 0 where noise or echo does.
+    phases = np.empty_like(spectra)
+    for frame in range(len(spectra)):
+        echo = np.float32(_ECHO if frame >= _TURN_FRAMES else 0)
+        earlier = power[max(frame - _TURN_FRAMES, 0)]
+        for at in range(_BINS):
+            length = np.sqrt(power[frame, at]) / (power[frame, at] + floor[at] + echo * earlier[at])
+            phases[frame, at] = spectra[frame, at] * length
+    turns = (phases[_TURN_FRAMES:] * np.conj(phases[:-_TURN_FRAMES])).view(np.float32)
+
+    flags = np.empty((len(turns), 2, 2 * _BINS), np.bool_)
+    steady = np.empty(2 * _BINS, np.float32)
+    for frame in range(len(turns)):
+        first, last = max(frame - _STEADY_FRAMES, 0), min(frame + _STEADY_FRAMES + 1, len(turns))
+        steady[:] = 0
+        for other in range(first, last):
+            for at in range(2 * _BINS):
+                steady[at] += turns[other, at]
+        share = np.float32(1 / (last - first))
+        for at in range(2 * _BINS):
+            change = turns[frame, at] - share * steady[at]
+            flags[frame, 0, at] = abs(change) > np.float32(_LEAST_TURN)
+            flags[frame, 1, at] = change > np.float32(_LEAST_TURN)
+    return flags
+
+
+def _popcount_intrinsic(_context: Any, _word: Any) -> Any:
+    """numba has no `bitwise_count`; LLVM's compiles to one instruction, and vectorises."""
+    return types.int64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+_popcount = intrinsic(_popcount_intrinsic)
+
+
+@kernel
+def _best_splice(answer: Bits, answer_weights: Floats, heard: Bits, heard_weights: Floats, splice_cost: float) -> float:
+    """Local alignment without warping: a stretch goes on frame by frame, or ends, and each further one has a cost."""
+    count = len(heard_weights)
+    agreement = np.empty(count, np.int64)
+    # Slot `start + place` follows one diagonal as `start` falls, so that no frame has to shift the totals.
+    totals = np.zeros(count + len(answer), np.float32)
+    best = np.float32(0)
+    for frame in range(len(answer)):
+        agreement[:] = 0
+        for word in range(_WORDS):
+            clear, positive = answer[frame, 0, word], answer[frame, 1, word]
+            if clear:
+                heard_clear, heard_positive = heard[0, word], heard[1, word]
+                for place in range(count):
+                    both = clear & heard_clear[place]
+                    agreement[place] += _popcount(both) - 2 * _popcount(both & (positive ^ heard_positive[place]))
+        afresh = max(best - np.float32(splice_cost), np.float32(0))
+        stretches, weight = totals[len(answer) - 1 - frame :], answer_weights[frame]
+        for place in range(count):
+            likeness = np.float32(agreement[place]) * weight * heard_weights[place]
+            stretches[place] = max(stretches[place], afresh) + likeness - np.float32(_FRAME_COST)
+        # Floats that are not negative order as their bits do, and only the integer maximum vectorises.
+        ordered = stretches.view(np.int32)
+        top = np.int32(0)
+        for place in range(count):
+            top = max(top, ordered[place])
+        best = max(best, np.int32(top).view(np.float32))
+    return float(best)

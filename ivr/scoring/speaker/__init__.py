@@ -1,0 +1,1 @@
+"""The default system: embedding extractors, their cosine back end, fusion and calibration."""

@@ -1,0 +1,1 @@
+"""Training the embedding network. Needs PyTorch."""
