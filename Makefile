@@ -87,7 +87,7 @@ worlds: .venv/.run
 	$(call PAPER_WORLD,nodes) --option others=24
 
 calibration: .venv/.run build/worlds/words/world.json build/worlds/door/world.json
-	$(VOICELATCH) calibrate --world build/worlds/words --world build/worlds/door --out models/calibration.json \
+	$(VOICELATCH) calibrate --world build/worlds/words --world build/worlds/door --out models/bundle.json \
 		$(call PAIR,phone,test) $(call PAIR,phone,test-mixed) $(call PAIR,words,test) $(call PAIR,words,test-mixed) \
 		$(call PAIR,door,test) $(call PAIR,days,test)
 

@@ -21,12 +21,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speech_sets import folder
+from ivr.scoring.bundle import bundle
 from ivr.scoring.engine import Engine
+from ivr.scoring.fingerprint import History
 from ivr.scoring.hmm.world import WORLDS, World
-from ivr.scoring.speaker.fusion import Fused, FusedModel
+from ivr.scoring.speaker.fusion import Fused
 from ivr.scoring.speaker.gallery import Gallery
 from ivr.scoring.speaker.published import PublishedModel
-from ivr.scoring.systems import describer
+from ivr.scoring.systems import fused
 from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import Calibrated, Verification
 from ivr.scoring.voiceprint import Reference
@@ -59,13 +61,14 @@ def fold_of(speaker):
 class CrossValidated(Fused):
     def __init__(self, world):
         name = os.environ.get("VOICELATCH_PUBLISHED")
-        super().__init__(describer(world, PublishedModel(name) if name else None), None)
+        super().__init__(fused(world, [PublishedModel(name)] if name else []).extractors, bundle())
         self.speakers = {}
 
-    def claim(self, voiceprint, site):
-        gallery = Gallery(voiceprint)
-        speaker = next(self.speakers[each] for each in gallery.references if each in self.speakers)
-        return FusedModel(gallery, site, calibrations()[fold_of(speaker)])
+    def model(self, voiceprint, site):
+        speaker = next(self.speakers[each] for each in Gallery(voiceprint).references if each in self.speakers)
+        system = Fused(self.extractors, self.numbers)
+        system.calibration = calibrations()[fold_of(speaker)]
+        return system.model(voiceprint, site)
 
 
 @dataclass(frozen=True)
@@ -102,11 +105,12 @@ def bench(name):
 def calibrations():
     lots = []
     for each in map(bench, SETS):
-        system = Fused(each.engine.system.describer, None)
+        system = Fused(each.engine.system.extractors, bundle())
         lots += gather(system, each.enrolled, each.tests, [answer.features for answer in each.answers])
     folds = [np.vectorize(cache(fold_of))(np.stack([lot.speakers, lot.claimed])) for lot in lots]
     return [
-        fit([lot[(own != fold).all(axis=0)] for lot, own in zip(lots, folds, strict=True)]) for fold in range(FOLDS)
+        fit([lot[(own != fold).all(axis=0)] for lot, own in zip(lots, folds, strict=True)], system.calibration)
+        for fold in range(FOLDS)
     ]
 
 

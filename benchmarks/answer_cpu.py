@@ -33,7 +33,7 @@ def main():
 
     def verdict(test, first_of_call):
         user = enrolled[test.speaker]
-        claimed = user.voiceprint if first_of_call else speakers[test.speaker]
+        claimed = engine.claimant(user.voiceprint, site) if first_of_call else speakers[test.speaker]
         Verification(engine, claimed, Calibrated(), user.history).judge(engine.hear(test.samples, test.words))
 
     jobs = {
@@ -42,7 +42,7 @@ def main():
     }
     if name := os.environ.get("VOICELATCH_PUBLISHED"):
         peer = PublishedModel(name)
-        jobs["The published model, for its vector alone"] = lambda test: peer.voice(test.samples)
+        jobs["The published model, for its vector alone"] = lambda test: peer.embed(test.samples)
     rounds = [[milliseconds(job, tests) for job in jobs.values()] for _ in range(3)]
     for title, spent in zip(jobs, np.median(rounds, axis=0), strict=True):
         print(f"{title}: {spent:.1f} ms")

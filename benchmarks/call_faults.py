@@ -18,12 +18,13 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.resetting import reset_limits
 from ivr.errors import InputError
-from ivr.pbx.process import run_loop
+from ivr.node.process import run_loop
 from ivr.sandbox.asterisk import free_address
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.site import enrol_without_a_call, temporary_site
-from ivr.sandbox.voices import Voice, digit_voices
+from ivr.sandbox.voices import CallerVoice, digit_voices
 from ivr.vocabulary import load_vocabularies
 
 KINDS = ("service killed", "Asterisk killed", "database gone", "disk full")
@@ -95,9 +96,12 @@ async def struck_site(kind):
 
 
 async def one_fault(site, strike, mend, number, voices, rng, tally, violations, kind):
-    people, (owner, stranger) = site.service.people, [Voice(each.name, each.takes, each.id_word) for each in voices]
+    people, (owner, stranger) = (
+        site.service.people,
+        [CallerVoice(each.name, each.takes, each.id_word) for each in voices],
+    )
     owner.used.update(dict.fromkeys(DIGITS.words, 3))
-    site.service.reset_limits()
+    reset_limits(site.service)
     newcomer = people.add("Newcomer").number
     code = people.issue_code(newcomer).digits
     takes, last_take = [], asyncio.Event()
@@ -107,7 +111,7 @@ async def one_fault(site, strike, mend, number, voices, rng, tally, violations, 
         if len(takes) >= 3 * len(DIGITS.words):
             last_take.set()
 
-    enrolling = Caller(site.ear, Voice(stranger.name, stranger.takes, ""), {"code": code}, improvise=count_takes)
+    enrolling = Caller(site.ear, CallerVoice(stranger.name, stranger.takes, ""), {"code": code}, improvise=count_takes)
     calls = {"newcomer": asyncio.create_task(site.call("enrol", enrolling))}
     if aimed := rng.random() < 0.125:
         with contextlib.suppress(TimeoutError):
@@ -148,12 +152,12 @@ async def lane(kind, faults, voices, rng, tally, violations, starting):
             site, strike, mend = await stack.enter_async_context(struck_site(kind))
         number, owner = (
             site.service.people.add("Owner").number,
-            Voice(voices[0].name, voices[0].takes, voices[0].id_word),
+            CallerVoice(voices[0].name, voices[0].takes, voices[0].id_word),
         )
         await asyncio.to_thread(enrol_without_a_call, site.service, number, owner)
         for _ in range(faults):
             await one_fault(site, strike, mend, number, voices, rng, tally, violations, kind)
-        site.service.reset_limits()
+        reset_limits(site.service)
         afterwards = [await site.call("verify", Caller(site.ear, owner, {"number": number})) for _ in range(2)]
         if all(record.result != "accepted" for record in afterwards):
             violations[f"{kind}: the owner no longer gets in"] += 1

@@ -15,12 +15,13 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.populating import twin
+from benchmarks.resetting import reset_limits
 from benchmarks.speech_sets import folder
-from ivr.pbx.process import run_loop
+from ivr.node.process import run_loop
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.packages import OLD_SUITE, find_asterisk, unpacked_asterisk
 from ivr.sandbox.site import enrol_without_a_call, temporary_site
-from ivr.sandbox.voices import Voice, recorded_voices
+from ivr.sandbox.voices import CallerVoice, recorded_voices
 
 SETTINGS = """
 [enrolment]
@@ -70,7 +71,7 @@ async def decisions(site, voices):
     async def rounds(title, point, caller):
         records = []
         for turn in range(ROUNDS):
-            site.service.reset_limits()
+            reset_limits(site.service)
             records += await staggered([site.call("verify", caller(turn, user), point) for user in range(len(voices))])
         report(title, records)
         everything.extend(records)
@@ -98,7 +99,7 @@ async def decisions(site, voices):
 async def repair(site, voices):
     async def calls_until_repaired(voice, other):
         number = site.service.people.add(voice.name).number
-        spoiled = Voice(voice.name, voice.takes | {"seven": other.takes["seven"]}, voice.id_word)
+        spoiled = CallerVoice(voice.name, voice.takes | {"seven": other.takes["seven"]}, voice.id_word)
         await asyncio.to_thread(enrol_without_a_call, site.service, number, spoiled)
         voice.used, results = spoiled.used, []
         for count in range(1, 11):

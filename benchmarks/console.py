@@ -20,10 +20,10 @@ from sqlalchemy import insert
 
 from ivr import clock
 from ivr.access.accounts import Accounts
-from ivr.access.health import WordHealth
 from ivr.access.service import Service
-from ivr.pbx.node import Node
+from ivr.node.node import Node
 from ivr.roles import Role
+from ivr.scoring.checks.health import WordHealth
 from ivr.store.tables import Attempt, Voice
 from ivr.web.server import serving
 

@@ -19,19 +19,19 @@ from unittest.mock import patch
 import numpy as np
 from scipy.signal import fftconvolve
 
+from benchmarks.rehearsal import rehearse, rehearse_call
 from benchmarks.sounds import KEYS, sines
 from benchmarks.speech_sets import folder, pick, recordings, speakers
 from ivr.access.service import Service
-from ivr.access.steps import Origin
 from ivr.audio import RATE
-from ivr.audio.endpoint import FRAME
-from ivr.audio.lines import through_codec
+from ivr.audio.frames import FRAME
+from ivr.audio.simulation import through_codec
 from ivr.dialog.dialogue import listening_for
 from ivr.dialog.prompts import PromptBook
-from ivr.sandbox.caller import Caller, Utterance, spoken
+from ivr.outcomes import Origin
+from ivr.sandbox.caller import Caller, SpokenAnswer, spoken
 from ivr.sandbox.ear import Ear
-from ivr.sandbox.rehearsal import rehearse, rehearse_call
-from ivr.sandbox.voices import Voice, recorded_voices
+from ivr.sandbox.voices import CallerVoice, recorded_voices
 from ivr.scoring.voiceprint import Reference
 from ivr.vocabulary import TAKES_A_WORD
 
@@ -99,7 +99,7 @@ class DisturbedCaller(Caller):
     def utterance(self, takes):
         said, tone = super().utterance(takes), self.condition.before(self.tone_rng)
         sound = np.concatenate([tone + super().room(len(tone)), said.samples])
-        return Utterance(self._on_the_line(sound), said.last_speech_frame + len(tone) // FRAME)
+        return SpokenAnswer(self._on_the_line(sound), said.last_speech_frame + len(tone) // FRAME)
 
     def room(self, samples):
         return self._on_the_line(super().room(samples))
@@ -112,7 +112,7 @@ class DisturbedCaller(Caller):
 
 def reshuffled(voice, rng):
     takes = {word: [said[index] for index in rng.permutation(len(said))] for word, said in voice.takes.items()}
-    return Voice(voice.name, takes, voice.id_word)
+    return CallerVoice(voice.name, takes, voice.id_word)
 
 
 def enrol(service, voice, condition):
@@ -134,7 +134,7 @@ def one_round(seed, condition, voices, book, ear):
     with (
         tempfile.TemporaryDirectory() as data,
         patch("ivr.vocabulary._random", phrases),
-        patch("ivr.access.health._random", phrases),
+        patch("ivr.scoring.checks.health._random", phrases),
     ):
         Path(data, "voicelatch.toml").write_text(DOOR)
         with Service.open(Path(data), create=True) as service:

@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from ivr.dialog.line import HangUp
 from ivr.pbx.agi import LONGEST_LINE, AgiError, Channel, command_line
-from ivr.pbx.audiosocket import AudioSocketError, Decoder, Kind, Message
+from ivr.pbx.audiosocket import AudioSocketError, Decoder, Message, MessageKind
 from ivr.pbx.versions import Version
 
 AGI = [
@@ -30,12 +30,12 @@ AGI = [
 AUDIOSOCKET = [
     bytes(Message(kind, bytes(length)))
     for kind, length in (
-        (Kind.UUID, 16),
-        (Kind.AUDIO, 320),
-        (Kind.AUDIO, 2),
-        (Kind.KEY, 1),
-        (Kind.ERROR, 1),
-        (Kind.END, 0),
+        (MessageKind.UUID, 16),
+        (MessageKind.AUDIO, 320),
+        (MessageKind.AUDIO, 2),
+        (MessageKind.KEY, 1),
+        (MessageKind.ERROR, 1),
+        (MessageKind.END, 0),
     )
 ]
 ODD = [b"\n", b"\r\n", b"\0", b"\xff", b":", b'"', b"\\", b"-", b"9" * 5000, b"\xd9\xa3", b"\xe2\x80\xa8", b"\x1f\x40"]

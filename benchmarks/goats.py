@@ -7,10 +7,10 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.speech_sets import speakers
-from ivr.scoring.checks.goats import LIKELY_GOAT, goat_risk
+from ivr.scoring.bundle import bundle
+from ivr.scoring.checks.goats import goat_risk
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import WORLDS
-from ivr.scoring.verification import CLEAR
 from ivr.training.evaluation import enrol_all
 
 SETS = [
@@ -29,6 +29,12 @@ def correlation(predicted, real):
     return f"{rho:.2f} ({low:.2f} to {high:.2f})"
 
 
+def world_fit(answer):
+    """The world's log-likelihood a frame."""
+    alignment = answer.utterance.alignment
+    return alignment.log_likelihood / len(alignment.states) if alignment else 0
+
+
 def main():
     print("| Set | Speakers | `goat_risk` | Spread of the world's log-likelihood | Flagged | Errors: flagged, others |")
     print("|---|---|---|---|---|---|")
@@ -41,17 +47,19 @@ def main():
             takes = [engine.hear(each.samples, each.words) for each in user.references]
             claim = engine.claimant(user.voiceprint, site).model
             tests = [engine.hear(clip.samples, clip.words) for part in parts for clip in speakers(name, part)[speaker]]
-            errors = np.mean([claim.llr(claim.compare(test.features)) < CLEAR for test in tests])
-            rows.append((goat_risk(takes), np.std([take.world_fit or 0 for take in takes]), errors))
+            errors = np.mean([claim.llr(claim.compare(test.features)) < -bundle().decision.mismatch for test in tests])
+            rows.append((goat_risk(takes), np.std([world_fit(take) for take in takes]), errors))
         risks, spreads, errors = np.array(rows).T
-        flagged = risks >= LIKELY_GOAT
+        flagged = risks >= bundle().goats.likely_above
         rates = ", ".join(
             f"{100 * errors[group].mean():.0f}%" if group.any() else "none" for group in (flagged, ~flagged)
         )
         cells = (len(rows), correlation(risks, errors), correlation(spreads, errors), flagged.sum(), rates)
         print(f"| `{name}` |", *(f"{cell} |" for cell in cells))
         everybody += risks.tolist()
-    print(f"\nOne speaker in ten has a risk above {np.quantile(everybody, 0.9):.2f}; LIKELY_GOAT is {LIKELY_GOAT}.")
+    print(
+        f"\nOne speaker in ten has a risk above {np.quantile(everybody, 0.9):.2f}; the bundle has {bundle().goats.likely_above}."
+    )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.speech_sets import folder, real_line, speakers
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import WORLDS
-from ivr.scoring.idword import Directory, IdWord, id_word
+from ivr.scoring.idword import IdWord
 from ivr.training.manifest import read_manifest
 
 CROWD = 10_000
@@ -47,7 +47,7 @@ def confusions(engine):
                 for clip in part:
                     takes[clip.words][occasion].append(clip.samples)
             refused += [
-                Directory(engine, {1: id_word(engine, old)}).confusable(new[-3:]) for old, new in takes.values()
+                engine.id_word_index({1: engine.id_word(old)}).confusable(new[-3:]) for old, new in takes.values()
             ]
         print(f"The same speaker and word under a second number, `{name}`: {share(refused)} refused")
 
@@ -56,14 +56,14 @@ def main():
     engine, rng = Engine.load(WORLDS / "universal"), np.random.default_rng(0)
     takes = [[clip.samples for clip in clips] for clips in speakers("names", "enrol").values()]
     numbers = {speaker: number for number, speaker in enumerate(speakers("names", "enrol"))}
-    words = {number: id_word(engine, each) for number, each in enumerate(takes)}
+    words = {number: engine.id_word(each) for number, each in enumerate(takes)}
     tests = [(speaker, clip.samples) for speaker, clips in speakers("names", "test").items() for clip in clips]
     mixed = [(speaker, real_line(rng).carry(samples, rng)) for speaker, samples in tests * 3]
-    small = Directory(engine, words)
+    small = engine.id_word_index(words)
     everybody = words | dict(enumerate(crowd(engine, CROWD - len(words)), len(words)))
     stored = {number: word.to_bytes() for number, word in everybody.items()}
     began = time.process_time()
-    large = Directory(engine, {number: IdWord.from_bytes(data) for number, data in stored.items()})
+    large = engine.id_word_index({number: IdWord.from_bytes(data) for number, data in stored.items()})
     loading = time.process_time() - began
 
     print("| Directory and line | Users: right | Users: taken for nobody | Strangers: taken for somebody |")

@@ -32,7 +32,7 @@ from ivr.access.accounts import Accounts
 from ivr.access.service import Service
 from ivr.api import Voicelatch
 from ivr.audio.files import encode_wav
-from ivr.pbx.process import run_loop
+from ivr.node.process import run_loop
 from ivr.roles import Role
 from ivr.sandbox.caller import Caller, Leave, spoken
 from ivr.sandbox.site import temporary_site

@@ -14,16 +14,16 @@ from functools import partial
 import numpy as np
 from scipy.signal import fftconvolve
 
+from benchmarks.rehearsal import at_once, rehearse
 from benchmarks.speech_sets import folder
 from ivr.audio import RATE
-from ivr.audio.endpoint import FRAME
 from ivr.audio.features import HOP
 from ivr.audio.files import read_audio
+from ivr.audio.frames import FRAME
 from ivr.dialog.dialogue import listening_for
 from ivr.dialog.prompts import PromptBook
-from ivr.sandbox.rehearsal import at_once, rehearse
 from ivr.scoring.engine import Engine
-from ivr.scoring.world import WORLDS
+from ivr.scoring.hmm.world import WORLDS
 from ivr.training.evaluation import enrol_all
 from ivr.training.manifest import read_manifest
 from ivr.vocabulary import Phrase
@@ -50,7 +50,7 @@ def knowing_only_their_enrolments():
     engine = Engine.load(WORLDS / "universal")
     users = enrol_all(engine, read_manifest(folder() / "bench/phone/enrol.csv"))
     return {
-        name: partial(engine.heard_all, speaker=engine.speaker(user.voiceprint, engine.site([])))
+        name: partial(engine.heard_all, claimant=engine.claimant(user.voiceprint, engine.site([])))
         for name, user in users.items()
     }
 

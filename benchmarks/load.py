@@ -22,13 +22,13 @@ import psutil
 
 from benchmarks.calls import replies
 from benchmarks.populating import after_enrolment, populate
+from benchmarks.rehearsal import rehearse_call
 from benchmarks.speech_sets import folder
 from ivr.access.service import Service
-from ivr.audio.lines import through_codec
+from ivr.audio.simulation import through_codec
 from ivr.dialog.prompts import WORDS, PromptBook
-from ivr.pbx.process import run_loop
+from ivr.node.process import run_loop
 from ivr.sandbox.caller import Caller
-from ivr.sandbox.rehearsal import rehearse_call
 from ivr.sandbox.site import temporary_site
 from ivr.sandbox.voices import recorded_voices
 from ivr.vocabulary import Vocabulary

@@ -3,10 +3,10 @@
 import numpy as np
 
 from benchmarks.speech_sets import speakers
-from ivr.access.pairing import require_right_words
+from ivr.access.voiceprints.pairing import require_right_words
 from ivr.errors import InputError
 from ivr.scoring.engine import Engine
-from ivr.scoring.world import WORLDS
+from ivr.scoring.hmm.world import WORLDS
 
 
 def pairings(clips, rng):

@@ -5,11 +5,11 @@ from datetime import timedelta
 from sqlalchemy import insert, select
 
 from ivr import clock
-from ivr.access.erasure import id_words_changed
 from ivr.sandbox.site import enrol_without_a_call
-from ivr.sandbox.voices import Voice
+from ivr.sandbox.voices import CallerVoice
+from ivr.sandbox.voices import CallerVoice as VoiceRow
+from ivr.store.queries.voices import id_words_changed
 from ivr.store.tables import ID_WORD, Attempt, StoredReference, VoiceModel
-from ivr.store.tables import Voice as VoiceRow
 from ivr.vocabulary import TAKES_A_WORD
 
 _LOG_BATCH = 20_000
@@ -17,7 +17,7 @@ _LOG_BATCH = 20_000
 
 def twin(voice, skipped=0):
     """The same takes, with only the first `skipped` of each word used."""
-    fresh = Voice(voice.name, voice.takes, voice.id_word)
+    fresh = CallerVoice(voice.name, voice.takes, voice.id_word)
     fresh.used.update(dict.fromkeys(voice.takes, skipped))
     return fresh
 

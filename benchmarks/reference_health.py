@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.resetting import reset_limits
 from benchmarks.speech_sets import folder, joined
 from ivr.access.service import Service
 from ivr.access.steps import Ask, Topic
@@ -46,7 +47,7 @@ def enrol(service, number, vocabulary, say, rng):
 
 def call(service, point, number, voice, rng):
     """Whether it was accepted, and the words of each phrase that was recorded anew."""
-    service.reset_limits()
+    reset_limits(service)
     conversation, repairs = service.verification(point), []
     step = conversation.start()
     while isinstance(step, Ask):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ivr.audio.features import HOP
 from ivr.audio.files import read_audio
-from ivr.audio.lines import SimulatedLine, random_handset
+from ivr.audio.simulation import SimulatedChannel, random_handset
 from ivr.training.manifest import read_manifest
 
 CALLERS_ENROLLING = 3
@@ -56,7 +56,7 @@ def real_line(rng, codec=None):
     room = pick(rng, recordings("rooms"))
     room = room[max(np.abs(room).argmax() - rng.integers(5, 60), 0) :]
     noise, codec = pick(rng, recordings("noise")), codec or pick(rng, ("ALAW", "GSM610"))
-    return SimulatedLine(room, noise, rng.uniform(8, 35), random_handset(rng), 0, codec)
+    return SimulatedChannel(room, noise, rng.uniform(8, 35), random_handset(rng), 0, codec)
 
 
 def word_ranges(engine, clip):

@@ -12,8 +12,10 @@ import numpy as np
 
 from benchmarks.speech_sets import halves, pick, print_rates, speakers, word_ranges
 from benchmarks.spoiling import SPOILERS, Take, other_speaker
+from ivr import shipped
+from ivr.scoring.bundle import BUNDLE_FILE, TakeNumbers, bundle
 from ivr.scoring.checks.take_signs import Signs
-from ivr.scoring.checks.takes import REASONS, SPOILED_ABOVE, TAKES_TO_OUTVOTE, deviations, review_takes, suspicions
+from ivr.scoring.checks.takes import REASONS, TAKES_TO_OUTVOTE, deviations, review_takes, suspicions
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import WORLDS
 
@@ -64,10 +66,11 @@ def fit():
     model = LogisticRegression(C=2, max_iter=2000).fit(rows / spread, classes)
     weights, constants = ((model.coef_[1:] - model.coef_[0]) / spread).T, model.intercept_[1:] - model.intercept_[0]
     good = np.logaddexp.reduce(rows[classes == 0] @ weights + constants, axis=1)
-    table = [tuple(row) for row in np.vstack([weights, constants]).round(2).tolist()]
-    print("_WEIGHTS = {", *(f'    "{sign}": {row},' for sign, row in zip(Signs._fields, table, strict=False)), sep="\n")
-    print(f"}}\n_PER_LOG_WORDS = {table[-2]}\n_CONSTANTS = {table[-1]}")
-    print(f"SPOILED_ABOVE = {np.quantile(good, 1 - GOOD_REFUSED):.1f}")
+    table = dict(
+        zip((*Signs._fields, "log_words", "one"), np.vstack([weights, constants]).round(2).tolist(), strict=True)
+    )
+    fitted = TakeNumbers(weights=table, spoiled_above=round(float(np.quantile(good, 1 - GOOD_REFUSED)), 1))
+    bundle().model_copy(update={"takes": fitted}).save(shipped.MODELS / BUNDLE_FILE)
 
 
 def id_words():
@@ -93,7 +96,9 @@ def main():
         slowest.append(time.process_time() - began)
         for at in judged:
             # Every suspect counts, also one that `review_takes` would name only after a worse one was redone.
-            flaw = answers[at].flaw or (found[at] and found[at].log_odds > SPOILED_ABOVE and found[at].reason)
+            flaw = answers[at].flaw or (
+                found[at] and found[at].log_odds > bundle().takes.spoiled_above and found[at].reason
+            )
             if spoil is not other_speaker:
                 for row in ("All", label):
                     (caught if spoil else good)[row, half].append(bool(flaw))

@@ -9,6 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.speech_sets import halves, pick, print_rates, speakers
+from ivr.scoring.bundle import bundle
 from ivr.scoring.checks.template_learning import TemplateTake, learn_templates
 from ivr.scoring.utterance import Utterance
 
@@ -28,6 +29,10 @@ def analysed(clip):
     return utterance.bands, utterance.quality.speech
 
 
+def heard(templates, bands, speech, words):
+    return not (templates.fits(bands, speech, words) < bundle().words.template_wrong_below).any()
+
+
 def main():
     caught, refused, seconds = defaultdict(list), defaultdict(list), []
     for name, parts in SETS:
@@ -40,15 +45,15 @@ def main():
                     answer, prompt, place = analysed(clip), list(clip.words), rng.integers(len(clip.words))
                     prompt[place] = pick(rng, [word for word in templates.words if word != prompt[place]])
                     began = time.process_time()
-                    refused[f"`{name}`, {part}", half].append(not templates.heard(*answer, clip.words))
+                    refused[f"`{name}`, {part}", half].append(not heard(templates, *answer, clip.words))
                     seconds.append(time.process_time() - began)
-                    caught[f"`{name}`, {part}", half].append(not templates.heard(*answer, prompt))
+                    caught[f"`{name}`, {part}", half].append(not heard(templates, *answer, prompt))
             if name == "words":
                 fewer = learn_templates([each for each in references if each.words[0] not in templates.words[::4]])
                 for clip in speakers(name, "test")[speaker]:
                     if clip.words[0] not in fewer.words:
-                        heard = fewer.heard(*analysed(clip), [pick(rng, fewer.words)])
-                        caught["`words`, a word outside the vocabulary", half].append(not heard)
+                        passed = heard(fewer, *analysed(clip), [pick(rng, fewer.words)])
+                        caught["`words`, a word outside the vocabulary", half].append(not passed)
     print_rates("Wrong words caught", caught)
     print_rates("Right answers refused", refused)
     print(f"\nOne check: {1000 * np.median(seconds):.2f} ms")

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.speech_sets import folder, real_line
-from ivr.access.registration import Registration
+from ivr.access.flows.registration import Registration
 from ivr.access.service import Service
 from ivr.access.steps import Ask, Topic
 from ivr.sandbox.caller import spoken

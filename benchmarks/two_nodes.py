@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.calls import replies
 from benchmarks.load import DECIDED, UNTHROTTLED, Crowd, keep_busy
-from ivr.pbx.process import run_loop
+from ivr.node.process import run_loop
 from ivr.sandbox.caller import Leave
 from tests.calls.cluster import cluster
 from tests.postgres import running_postgres

@@ -6,15 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from ivr.access.call import LONGEST_ANSWER_SECONDS
-from ivr.access.naming import NoSuchUser
+from ivr.access.flows.call import LONGEST_ANSWER_SECONDS
 from ivr.access.service import Service
-from ivr.access.steps import Ask, Origin, Outcome, Result, Topic
+from ivr.access.steps import Ask, Topic
 from ivr.audio import Samples
 from ivr.audio.files import decode_audio, read_audio
 from ivr.errors import InputError
+from ivr.outcomes import Origin, Outcome, Result
 from ivr.scoring.voiceprint import Reference
 from ivr.settings import DEFAULT_ACCESS_POINT, AccessPoint
+from ivr.store.queries.users import NoSuchUser
 from ivr.training.manifest import split_words
 
 __all__ = ["Audio", "InputError", "Outcome", "Voicelatch"]

@@ -171,12 +171,12 @@ class AccessPoint(Section):
         return self
 
 
-class Enrolment(Section):
+class EnrolmentRules(Section):
     code_hours: int = Field(default=72, ge=1, le=24 * 90)
     expert_after: int = Field(default=5, ge=1)
 
 
-class Lockout(Section):
+class LockoutRules(Section):
     """The bounds are tight enough that no choice of values turns the lock-out off."""
 
     tries: int = Field(default=3, ge=1, le=10)
@@ -184,7 +184,7 @@ class Lockout(Section):
     longest_hours: int = Field(default=6, ge=1, le=24 * 7)
 
 
-class Throttle(Section):
+class ThrottleRates(Section):
     caller_burst: int = Field(default=20, ge=3, le=1000)
     caller_per_minute: int = Field(default=6, ge=2, le=600)
     access_point_burst: int = Field(default=100, ge=3, le=10_000)
@@ -207,9 +207,9 @@ class Settings(Section):
     pbx: Pbx = Pbx()
     ami: Ami | None = None
     web: Web = Web()
-    enrolment: Enrolment = Enrolment()
-    lockout: Lockout = Lockout()
-    throttle: Throttle = Throttle()
+    enrolment: EnrolmentRules = EnrolmentRules()
+    lockout: LockoutRules = LockoutRules()
+    throttle: ThrottleRates = ThrottleRates()
     privacy: Privacy = Privacy()
     access_points: Annotated[dict[Name, AccessPoint], BeforeValidator(folded)] = Field(
         default={DEFAULT_ACCESS_POINT: AccessPoint()}, min_length=1

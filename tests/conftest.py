@@ -29,4 +29,4 @@ def same_phrases(monkeypatch):
     """For tests with real scores, which would otherwise differ from run to run."""
     seeded = random.Random(0)
     monkeypatch.setattr("ivr.vocabulary._random", seeded)
-    monkeypatch.setattr("ivr.access.health._random", seeded)
+    monkeypatch.setattr("ivr.scoring.checks.health._random", seeded)

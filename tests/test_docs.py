@@ -13,8 +13,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from ivr.access.steps import Reason, Result
 from ivr.cli.main import app
+from ivr.outcomes import Reason, Result
 from ivr.settings import SETTINGS_FILE, load_settings
 
 ROOT = Path(__file__).parents[1]

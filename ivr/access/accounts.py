@@ -7,23 +7,23 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
-from typing import TypeVar
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
-from sqlalchemy import ColumnElement, delete, select, update
-from sqlalchemy.orm import Session
 
 from ivr import clock
-from ivr.access.audit import note
-from ivr.access.details import printable
-from ivr.access.limits import SIGN_IN_RULES, forgive, spend_try
+from ivr.access.limits import SIGN_IN_RULES, spend_try
 from ivr.errors import InputError
 from ivr.roles import Role
-from ivr.store.database import locked_row
+from ivr.store.database import Session, add_rows
 from ivr.store.folder import Store
-from ivr.store.tables import Fact
+from ivr.store.queries import credentials
+from ivr.store.queries.audit import note
+from ivr.store.queries.credentials import Credentials
+from ivr.store.queries.facts import locked_fact
+from ivr.store.queries.lockouts import forgive
 from ivr.store.web_tables import Account, SignIn, Token
+from ivr.text import printable
 
 PASSWORD_LENGTHS = range(12, 257)
 SESSION_LIFE = timedelta(hours=12)
@@ -38,8 +38,6 @@ _SKEW = timedelta(minutes=10)
 """What has this much more than its life left was made while the clock was fast, and is void."""
 
 _hasher = PasswordHasher(parallelism=1)
-
-Row = TypeVar("Row", Account, Token)
 
 
 class TooManyTries(InputError):
@@ -94,8 +92,8 @@ class Accounts:
             raise spent
         account = _new_account(name, password, Role.ADMIN)
         with self._database.writing() as session:
-            _take_lock(session)
-            if session.scalar(select(Account.name).limit(1)):
+            locked_fact(session, "credentials")
+            if credentials.listed(session, Account):
                 raise spent
             _insert(session, account, _actor(account))
 
@@ -105,7 +103,7 @@ class Accounts:
         with self._database.writing() as session:
             account = _existing(session, Account, name)
             account.password_hash = hashed
-            session.execute(delete(SignIn).filter_by(account=account.name))
+            credentials.remove(session, SignIn, account=account.name)
             forgive(session, self._digest("account", account.name))
             note(session, actor, "set password", detail=account.name)
 
@@ -120,7 +118,7 @@ class Accounts:
         claims = self._digest("address", address), self._digest("account", _folded(name))
         with self._database.writing() as session:
             allowed = spend_try(session, claims[0], _FOR_AN_ADDRESS) and spend_try(session, claims[1], _FOR_AN_ACCOUNT)
-            account = session.get(Account, _folded(name))
+            account = credentials.named(session, Account, _folded(name))
         if not allowed:
             raise TooManyTries("Too many sign-ins have failed. Try again in a while.")
         if not _is_password(account.password_hash if account else _stand_in(), password) or account is None:
@@ -130,19 +128,19 @@ class Accounts:
             for claim in claims:
                 forgive(session, claim)
             _existing(session, Account, name).used_at = now
-            session.execute(delete(SignIn).where(~_unexpired(now)))
-            session.add(SignIn(digest=self._digest(secret), account=account.name, expires_at=now + SESSION_LIFE))
+            credentials.drop_sessions_outside(session, now, now + SESSION_LIFE + _SKEW)
+            add_rows(session, SignIn(digest=self._digest(secret), account=account.name, expires_at=now + SESSION_LIFE))
             note(session, _actor(account), "sign in")
         return secret
 
     def sign_out(self, secret: str) -> None:
         with self._database.writing() as session:
-            session.execute(delete(SignIn).filter_by(digest=self._digest(secret)))
+            credentials.remove(session, SignIn, digest=self._digest(secret))
 
     def by_session(self, secret: str) -> Operator | None:
-        live = (SignIn.digest == self._digest(secret)) & _unexpired(clock.now())
+        now = clock.now()
         with self._database.reading() as session:
-            account = session.scalar(select(Account).join(SignIn).where(live))
+            account = credentials.signed_in(session, self._digest(secret), now, now + SESSION_LIFE + _SKEW)
         if account is None:
             return None
         return Operator(account.name, Role(account.role), _actor(account), self._digest("csrf", secret))
@@ -163,28 +161,26 @@ class Accounts:
 
     def by_token(self, secret: str) -> Operator | None:
         with self._database.reading() as session:
-            token = session.scalar(select(Token).filter_by(digest=self._digest(secret)))
+            token = credentials.token_with(session, self._digest(secret))
         if token and (token.used_at is None or abs(clock.now() - token.used_at) > _NOTE_USE_EVERY):
             with self._database.writing() as session:
-                session.execute(update(Token).filter_by(name=token.name).values(used_at=clock.now()))
+                if row := credentials.named(session, Token, token.name):
+                    row.used_at = clock.now()
         return Operator(token.name, Role(token.role), _actor(token)) if token else None
 
     def _invitation(self, expiry: str) -> str:
         return f"{expiry}-{self._digest('invitation', expiry)}"
 
-    def _listed(self, table: type[Row]) -> list[Credential]:
+    def _listed(self, table: type[Credentials]) -> list[Credential]:
         with self._database.reading() as session:
-            rows = session.scalars(select(table).order_by(table.name))
+            rows = credentials.listed(session, table)
             return [Credential(row.name, Role(row.role), row.created_at, row.used_at) for row in rows]
 
-    def _delete(self, table: type[Row], name: str, actor: str, action: str) -> None:
+    def _delete(self, table: type[Credentials], name: str, actor: str, action: str) -> None:
         with self._database.writing() as session:
-            session.delete(row := _existing(session, table, name))
+            row = _existing(session, table, name)
+            credentials.remove(session, table, name=row.name)
             note(session, actor, action, detail=row.name)
-
-
-def _unexpired(now: datetime) -> ColumnElement[bool]:
-    return (SignIn.expires_at > now) & (SignIn.expires_at <= now + SESSION_LIFE + _SKEW)
 
 
 def _kind(table: type[Account | Token]) -> str:
@@ -195,20 +191,16 @@ def _actor(row: Account | Token) -> str:
     return f"{_kind(type(row))}:{row.name}"
 
 
-def _take_lock(session: Session) -> None:
-    locked_row(session, Fact, name="credentials")
-
-
-def _insert(session: Session, row: Account | Token, actor: str) -> None:
-    _take_lock(session)
-    if session.get(type(row), row.name):
+def _insert(session: Session, row: Credentials, actor: str) -> None:
+    locked_fact(session, "credentials")
+    if credentials.named(session, type(row), row.name):
         raise InputError(f'The {_kind(type(row))} "{row.name}" exists already.')
-    session.add(row)
+    add_rows(session, row)
     note(session, actor, f"add {_kind(type(row))}", detail=f"{row.name}, {row.role}")
 
 
-def _existing(session: Session, table: type[Row], name: str) -> Row:
-    if row := session.get(table, _folded(name), with_for_update=True):
+def _existing(session: Session, table: type[Credentials], name: str) -> Credentials:
+    if row := credentials.named(session, table, _folded(name)):
         return row
     raise InputError(f'There is no {_kind(table)} "{printable(name)}".')
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from ivr.access.steps import Kind, Origin, Outcome, Result
+from ivr.outcomes import Kind, Origin, Outcome, Result
 
 logger = logging.getLogger(__name__)
 

@@ -3,33 +3,22 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, delete, func, inspect, select, true, update
-from sqlalchemy.orm import Session
-
 from ivr import clock
-from ivr.access.erasure import erase_user
 from ivr.access.limits import FORGET_FAILURES_AFTER, shorten_locks
 from ivr.store import erasures
-from ivr.store.database import Database, locked_row
+from ivr.store.database import Session
 from ivr.store.files import sweep
 from ivr.store.folder import LOG_NOTICE_FACT, Store
+from ivr.store.queries import expiry
+from ivr.store.queries.erasure import erase_user
+from ivr.store.queries.facts import fact, locked_fact, take_turn
 from ivr.store.tables import (
-    Attempt,
-    AuditEntry,
-    Base,
-    EnrolmentCode,
-    Fact,
-    KeptAnswer,
-    Lockout,
-    OpenChallenge,
-    Throttle,
     User,
 )
 from ivr.store.uptime import trusted_time
 
 EVERY = timedelta(hours=1)
 TRIAL_LIFE = timedelta(days=1)
-_ROWS_A_TRANSACTION = 2000
 
 
 @dataclass(frozen=True)
@@ -40,16 +29,6 @@ class Notice:
     first_user_at: datetime | None
     log_rows: int
     first_log_row_at: datetime | None
-
-
-def take_turn(database: Database, job: str, every: timedelta) -> bool:
-    """True for one caller in each period, across all nodes."""
-    with database.writing() as session:
-        last = locked_row(session, Fact, name=f"last {job}")
-        if last.value and timedelta() <= clock.now() - datetime.fromisoformat(last.value) < every:
-            return False
-        last.value = clock.now().isoformat()
-        return True
 
 
 def keep(store: Store) -> None:
@@ -65,14 +44,9 @@ def keep(store: Store) -> None:
     sweep(store.data)
 
 
-def expire(store: Store) -> None:
-    _expire(store, _trusted_time(store))
-    erasures.scrub(store.database)
-
-
 def _trusted_time(store: Store) -> datetime:
     with store.database.reading() as session:
-        last = session.scalar(select(Fact.value).filter_by(name="last expiry"))
+        last = fact(session, "last expiry")
     warning = timedelta(days=store.settings.privacy.notice_days)
     return trusted_time(store.database, warning, datetime.fromisoformat(last) if last else None)
 
@@ -92,28 +66,18 @@ def erase_again(store: Store) -> int:
 def _expire(store: Store, trusted: datetime) -> None:
     """By the trusted time, which a jump of the clock reaches only after a full notice."""
     privacy, database = store.settings.privacy, store.database
-    _delete(database, EnrolmentCode, EnrolmentCode.expires_at < trusted)
-    _delete(database, OpenChallenge, OpenChallenge.expires_at < trusted)
-    _delete(database, Throttle, Throttle.clear_at < trusted)
-    _delete(database, Lockout, Lockout.until < trusted - FORGET_FAILURES_AFTER)
-    kept = timedelta(days=privacy.keep_audio_days)
-    _delete(database, KeptAnswer, KeptAnswer.recorded_at <= trusted - kept if kept else true())
+    expiry.delete_spent(database, trusted, FORGET_FAILURES_AFTER, timedelta(days=privacy.keep_audio_days))
     if trusted >= _log_expires_from(store):
-        oldest = trusted - timedelta(days=privacy.keep_log_days)
-        _delete(database, Attempt, Attempt.started_at < oldest)
-        _delete(database, AuditEntry, AuditEntry.at < oldest)
+        expiry.delete_logs(database, trusted - timedelta(days=privacy.keep_log_days))
     _expire_users(store, trusted)
 
 
 def notice(store: Store) -> Notice:
     privacy = store.settings.privacy
     kept = timedelta(days=privacy.keep_log_days)
-    soon = Attempt.started_at < clock.now() - kept + timedelta(days=privacy.notice_days)
     with store.database.reading() as session:
-        users, first_user = session.execute(
-            select(func.count(), func.min(User.expires_at)).where(User.expires_at.is_not(None))
-        ).one()
-        rows, oldest = session.execute(select(func.count(), func.min(Attempt.started_at)).where(soon)).one()
+        users, first_user = expiry.users_on_notice(session)
+        rows, oldest = expiry.calls_before(session, clock.now() - kept + timedelta(days=privacy.notice_days))
     return Notice(users, first_user, rows, max(oldest + kept, _log_expires_from(store)) if rows else None)
 
 
@@ -121,7 +85,7 @@ def _log_expires_from(store: Store) -> datetime:
     """A new `keep_log_days` waits out the notice, so that a slip of the finger can be mended."""
     privacy = store.settings.privacy
     with store.database.writing() as session:
-        rule = locked_row(session, Fact, name=LOG_NOTICE_FACT)
+        rule = locked_fact(session, LOG_NOTICE_FACT)
         days, _, since = rule.value.partition(" ")
         if days != str(privacy.keep_log_days) or datetime.fromisoformat(since) > clock.now() + EVERY:
             rule.value = f"{privacy.keep_log_days} {clock.now().isoformat()}"
@@ -132,15 +96,12 @@ def _expire_users(store: Store, trusted: datetime) -> None:
     """No real user goes without the full notice, however long they have been idle."""
     now, privacy = clock.now(), store.settings.privacy
     warning = timedelta(days=privacy.notice_days)
-    idle = User.active_at < now - max(timedelta(days=privacy.keep_idle_user_days) - warning, timedelta(days=1))
+    idle_since = now - max(timedelta(days=privacy.keep_idle_user_days) - warning, timedelta(days=1))
     with store.database.writing() as session:
-        session.execute(update(User).where(~idle, User.expires_at.is_not(None)).values(expires_at=None))
-        unwarned = User.expires_at.is_(None) | (User.expires_at > now + warning + EVERY)  # or by a fast clock
-        session.execute(update(User).where(idle, unwarned).values(expires_at=now + warning))
-    expired = (User.expires_at <= trusted) | (User.trial & (User.active_at < trusted - TRIAL_LIFE))
+        expiry.give_notice(session, idle_since, now + warning, now + warning + EVERY)
     while True:
         with store.database.writing() as session:
-            user = session.scalar(select(User).where(expired).limit(1).with_for_update())
+            user = expiry.next_expired_user(session, trusted, TRIAL_LIFE)
             if user is None:
                 return
             _erase(session, store, user, "idle")
@@ -149,13 +110,3 @@ def _expire_users(store: Store, trusted: datetime) -> None:
 def _erase(session: Session, store: Store, user: User, why: str) -> None:
     erase_user(session, user, "housekeeping", why, country=store.settings.country)
     erasures.owe_scrub(session)
-
-
-def _delete(database: Database, table: type[Base], condition: ColumnElement[bool]) -> None:
-    """In short transactions, between which calls get their turn."""
-    (key,) = inspect(table).primary_key
-    batch = delete(table).where(condition, key.in_(select(key).where(condition).limit(_ROWS_A_TRANSACTION)))
-    while True:
-        with database.writing() as session:
-            if session.connection().execute(batch).rowcount < _ROWS_A_TRANSACTION:
-                return

@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from sqlalchemy import select
-
-from ivr.access.details import Changes, columns
-from ivr.access.people import Person
+from ivr.access.people.details import Changes, columns
+from ivr.access.people.users import Person
 from ivr.access.records import Records
 from ivr.errors import InputError
-from ivr.store.tables import User
+from ivr.store.erasures import Erased
+from ivr.store.queries.users import real_users
 from ivr.tables import Row, parse_table
 
 MOST_ROWS = 20_000
@@ -22,9 +21,13 @@ _SCIENTIFIC = re.compile(r"\d[.,]\d+E\+\d+")
 class Imported:
     added: list[Person]
     already_here: int
+    erased_lines: list[int]
 
     def __str__(self) -> str:
         left = f" {self.already_here:,} had been added before, and stay as they are." if self.already_here else ""
+        if self.erased_lines:
+            lines = ", ".join(map(str, self.erased_lines))
+            left += f" Left out because they were erased: line {lines}. Add them one by one if they have come back."
         return f"Added {len(self.added):,} {'user' if len(self.added) == 1 else 'users'}.{left}"
 
 
@@ -38,12 +41,13 @@ def import_people(records: Records, data: bytes, name: str, *, actor: str) -> Im
     if not 0 < len(rows) <= MOST_ROWS:
         raise InputError(f"{name} has {len(rows):,} rows below its header; it must have 1 to {MOST_ROWS:,}")
     with records.database.reading() as session:
-        known = session.execute(select(User.external_id, User.folded_name, User.phone).where(~User.trial)).all()
-    name_of = {external_id: folded_name for external_id, folded_name, _ in known}
-    without_id = {(folded_name, phone) for external_id, folded_name, phone in known if external_id is None}
+        known, erased = real_users(session), Erased(session, records.vault)
+    name_of = {user.external_id: user.folded_name for user in known}
+    without_id = {(user.folded_name, user.phone) for user in known if user.external_id is None}
 
     new: list[Changes] = []
     line_of: dict[str, int] = {}
+    left_out: list[int] = []
     for row in rows:
         details = _details(row)
         try:
@@ -55,9 +59,13 @@ def import_people(records: Records, data: bytes, name: str, *, actor: str) -> Im
             raise row.error(f'the external ID "{external_id}" is also in line {line_of[external_id]}')
         if external_id and name_of.get(external_id, folded_name) != folded_name:
             raise row.error(f'the external ID "{external_id}" belongs to a user with another name')
-        if not (external_id in name_of if external_id else (folded_name, tidy["phone"]) in without_id):
+        if external_id in name_of if external_id else (folded_name, tidy["phone"]) in without_id:
+            continue
+        if erased.matches(external_id, folded_name, tidy["phone"]):
+            left_out.append(row.line)
+        else:
             new.append(details)
-    return Imported(records.people.add_all(new, actor=actor), len(rows) - len(new))
+    return Imported(records.people.add_all(new, actor=actor), len(rows) - len(new) - len(left_out), left_out)
 
 
 def _details(row: Row) -> Changes:

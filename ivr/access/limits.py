@@ -3,36 +3,29 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import bindparam, delete, select
-from sqlalchemy.orm import Session
-
 from ivr import clock, settings
-from ivr.access.steps import Origin
-from ivr.store.database import locked_row
+from ivr.outcomes import Origin
+from ivr.store.database import Session, locked_row
 from ivr.store.folder import Store
+from ivr.store.queries.lockouts import clear_times, running_locks
 from ivr.store.tables import Lockout, Throttle
 
 FORGET_FAILURES_AFTER = timedelta(days=30)
-PIN_CLAIM = " pin"
-"""Ends the claim that counts a user's wrong PINs. Were they counted with the rest, whoever could pass by voice at one
-access point could clear the count there, and guess the PIN at another without end."""
-SIGN_IN_RULES = settings.Lockout(tries=10, longest_hours=1)
+SIGN_IN_RULES = settings.LockoutRules(tries=10, longest_hours=1)
 _MOST_DOUBLINGS = 20
 
 # One allowance for enrolment codes across the whole site, since a code works at any access point.
 _CODE_BURST, _CODES_A_MINUTE = 40, 10
 
-_CLEAR_AT = select(Throttle.source, Throttle.clear_at).where(Throttle.source.in_(bindparam("sources")))
 
-
-def lock_after(failures: int, rules: settings.Lockout) -> timedelta:
+def lock_after(failures: int, rules: settings.LockoutRules) -> timedelta:
     if failures < rules.tries:
         return timedelta()
     doubled = timedelta(seconds=rules.first_seconds << min(failures - rules.tries, _MOST_DOUBLINGS))
     return min(doubled, timedelta(hours=rules.longest_hours))
 
 
-def spend_try(session: Session, claim: str, rules: settings.Lockout) -> bool:
+def spend_try(session: Session, claim: str, rules: settings.LockoutRules) -> bool:
     """False if the claim is locked.
 
     A try counts as a failure before its first prompt, and only success takes that back. Hanging up, calling many times
@@ -48,15 +41,11 @@ def spend_try(session: Session, claim: str, rules: settings.Lockout) -> bool:
     return True
 
 
-def shorten_locks(session: Session, rules: settings.Lockout) -> None:
+def shorten_locks(session: Session, rules: settings.LockoutRules) -> None:
     """After the clock is set back, no lock has longer to run than it was given for."""
-    for row in session.scalars(select(Lockout).where(Lockout.until > clock.now()).with_for_update(skip_locked=True)):
+    for row in running_locks(session):
         longest = max(lock_after(row.failures, each) for each in (rules, SIGN_IN_RULES))
         row.until = min(row.until, clock.now() + longest)
-
-
-def forgive(session: Session, *claims: str) -> None:
-    session.execute(delete(Lockout).where(Lockout.claim.in_(claims)))
 
 
 @dataclass(frozen=True)
@@ -99,8 +88,7 @@ class Source:
         if hold:
             clear_at = {each.source: self._locked(session, each).clear_at for each in self._allowances}
         else:
-            ours = {"sources": [each.source for each in self._allowances]}
-            clear_at = dict(session.execute(_CLEAR_AT, ours).all())
+            clear_at = clear_times(session, [each.source for each in self._allowances])
         return any(each.is_spent(clear_at[each.source]) for each in self._allowances if each.source in clear_at)
 
     def count_failure(self, session: Session) -> None:

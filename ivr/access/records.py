@@ -1,20 +1,19 @@
 """The part of the service that needs no scoring, and so opens quickly: people and the logs."""
 
 from pathlib import Path
-from typing import Self
-
-from sqlalchemy import select
+from typing import Any, Self
 
 from ivr.access import housekeeping
-from ivr.access.audit import Audit
-from ivr.access.log import Log
-from ivr.access.people import People
-from ivr.access.recordings import Recordings
+from ivr.access.people.recordings import Recordings
+from ivr.access.people.users import People
 from ivr.errors import InputError
 from ivr.settings import SETTINGS_FILE
 from ivr.store.folder import Store
-from ivr.store.rotation import key_problems
-from ivr.store.tables import Fact
+from ivr.store.maintenance.rotation import key_problems
+from ivr.store.queries.audit import Audit
+from ivr.store.queries.facts import fact
+from ivr.store.queries.log import Log
+from ivr.store.vault import KEY_FACT
 from ivr.vocabulary import Vocabulary, load_vocabularies, vocabulary_named
 
 
@@ -37,11 +36,11 @@ class Records:
         """How many erased users a restore had brought back."""
 
     @classmethod
-    def open(cls, data: Path | str, *, create: bool = False) -> Self:
+    def open(cls, data: Path | str, *, create: bool = False, **parts: Any) -> Self:
         """A mistake in the settings, a wrong key or a newer schema is an `InputError` that names the cause."""
         store = Store.open(Path(data), create=create)
         try:
-            return cls(store)
+            return cls(store, **parts)
         except BaseException:
             store.database.close()
             raise
@@ -51,7 +50,7 @@ class Records:
 
     def check_database(self) -> None:
         with self.database.reading() as session:
-            session.execute(select(Fact.name).limit(1)).all()
+            fact(session, KEY_FACT)
 
     def storage_problems(self) -> list[str]:
         """Reads every encrypted value's header, so it is too slow for a health check."""

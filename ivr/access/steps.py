@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ivr.settings import Door
+from ivr.outcomes import Outcome, Reason, Result
+from ivr.scoring.verdicts import Flaw
 from ivr.vocabulary import Phrase
 
 NUMBER_DIGITS = 6
@@ -21,12 +22,6 @@ KEY_FOR_NO = "2"
 
 Reply = NDArray[np.float32] | str
 """Speech at 8 kHz, or keys. Either is empty if the caller gave nothing."""
-
-
-class Kind(StrEnum):
-    VERIFICATION = "verification"
-    ENROLMENT = "enrolment"
-    ADMINISTRATION = "administration"
 
 
 class Topic(StrEnum):
@@ -57,7 +52,7 @@ class Topic(StrEnum):
 
 
 class Problem(StrEnum):
-    """Why a question is put again. The first eight are the scoring's flaws, by the same names."""
+    """Why a question is put again. The first eight are the scoring's flaws."""
 
     NO_SPEECH = "no_speech"
     TOO_SHORT = "too_short"
@@ -76,80 +71,16 @@ class Problem(StrEnum):
     PINS_DIFFER = "pins_differ"
 
 
-class Result(StrEnum):
-    ACCEPTED = "accepted"
-    ENROLLED = "enrolled"
-    REJECTED = "rejected"
-    UNIDENTIFIED = "unidentified"
-    LOCKED = "locked"
-    DENIED = "denied"
-    BUSY = "busy"
-    HANGUP = "hangup"
-    ERROR = "error"
-
-
-class Reason(StrEnum):
-    VOICE = "voice"
-    VOICE_AND_PIN = "voice_and_pin"
-    PIN = "pin"
-
-    NEW_VOICE = "new_voice"
-    TOP_UP = "top_up"
-    PIN_ONLY = "pin_only"
-
-    WRONG_VOICE = "wrong_voice"
-    WRONG_WORDS = "wrong_words"
-    WRONG_PIN = "wrong_pin"
-    REPLAY = "replay"
-    NO_SPEECH = "no_speech"
-    BAD_AUDIO = "bad_audio"
-    CONFUSABLE_ID_WORD = "confusable_id_word"
-
-    NO_INPUT = "no_input"
-    UNKNOWN_ID_WORD = "unknown_id_word"
-    WRONG_CODE = "wrong_code"
-    ASKED_FOR_PERSON = "asked_for_person"
-
-    TOO_MANY_FAILURES = "too_many_failures"
-
-    SUSPENDED = "suspended"
-    NOT_IN_GROUP = "not_in_group"
-    OUTSIDE_HOURS = "outside_hours"
-    NOT_ADMINISTRATOR = "not_administrator"
-    NO_PIN = "no_pin"
-    NO_CONSENT = "no_consent"
-    PILOT = "pilot"
-
-    THROTTLED = "throttled"
-    TOO_MANY_CALLS = "too_many_calls"
-
-    HUNG_UP = "hung_up"
-
-    UNKNOWN_ACCESS_POINT = "unknown_access_point"
-    DATABASE = "database"
-    INTERRUPTED = "interrupted"
-    FAULT = "fault"
-    AUDIO_LOST = "audio_lost"
-    NO_CODEC = "no_codec"
-    PBX_SETUP = "pbx_setup"
-
-    # Only the log says these. The caller and the dialplan get what a wrong voice would have got.
-    UNKNOWN_USER = "unknown_user"
-    NOT_ENROLLED = "not_enrolled"
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a conversation comes from, as far as the PBX or the client says. None of it is proof."""
-
-    caller_id: str = ""
-    channel: str = ""
-    via: str = "call"
-
-    @property
-    def trial(self) -> bool:
-        """The console's handset reaches trial users alone, and opens no door."""
-        return self.via == "browser"
+PROBLEM_OF = {
+    Flaw.NO_SPEECH: Problem.NO_SPEECH,
+    Flaw.TOO_SHORT: Problem.TOO_SHORT,
+    Flaw.CLIPPED: Problem.CLIPPED,
+    Flaw.NOISY: Problem.NOISY,
+    Flaw.CUT_OFF: Problem.CUT_OFF,
+    Flaw.WRONG_WORDS: Problem.WRONG_WORDS,
+    Flaw.STRAY_SOUND: Problem.STRAY_SOUND,
+    Flaw.DISAGREES: Problem.DISAGREES,
+}
 
 
 @dataclass(frozen=True)
@@ -171,25 +102,6 @@ class Ask:
     """Whether the consent must mention that the site keeps every answer for a time."""
     for_user: str = ""
     """The number of the user whom the call is for, to be announced first."""
-
-
-@dataclass(frozen=True)
-class Identity:
-    number: str
-    name: str
-    external_id: str | None = None
-
-
-@dataclass(frozen=True)
-class Outcome:
-    result: Result
-    reason: Reason
-    language: str = "en"
-    user: Identity | None = None
-    """Set on success alone."""
-    dtmf: Door | None = None
-    """The tones that open the door, if it is to be opened."""
-    brief: bool = False
 
 
 Step = Ask | Outcome

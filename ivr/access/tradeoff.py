@@ -3,19 +3,17 @@
 Each user's first call enrols them. Each later call is then tried against them, and against all the others.
 """
 
-import random
 from collections import defaultdict
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import distinct, func, select
 
 from ivr import clock
-from ivr.access.references import read_takes
-from ivr.access.service import Service
+from ivr.access.resources import Resources
 from ivr.scoring.verification import Calibrated
-from ivr.store.database import locked_row
-from ivr.store.tables import Fact, StoredReference, User, Voice
+from ivr.store.queries.facts import fact, locked_fact
+from ivr.store.queries.references import read_takes
+from ivr.store.queries.voices import heard_in_several_calls
 from ivr.training.evaluation import enrol_all, evaluate
 from ivr.training.manifest import Clip
 from ivr.training.progress import Progress, silent
@@ -44,13 +42,13 @@ class TradeOff(BaseModel):
         return self.calls * (self.users - 1)
 
 
-def last_measured(service: Service, vocabulary: str) -> TradeOff | None:
+def last_measured(service: Resources, vocabulary: str) -> TradeOff | None:
     with service.database.reading() as session:
-        stored = session.scalar(select(Fact.value).filter_by(name=_fact(vocabulary)))
+        stored = fact(session, _fact(vocabulary))
     return TradeOff.model_validate_json(stored) if stored else None
 
 
-def measure(service: Service, vocabulary: str, progress: Progress = silent) -> TradeOff:
+def measure(service: Resources, vocabulary: str, progress: Progress = silent) -> TradeOff:
     enrolments, tests = _recordings(service, vocabulary)
     users, calls = len({clip.speaker for clip in tests}), len({clip.session for clip in tests})
     measured = TradeOff(measured_at=clock.now(), users=users, calls=calls)
@@ -66,7 +64,7 @@ def measure(service: Service, vocabulary: str, progress: Progress = silent) -> T
             stopped, impostors = calls - accepted.count(True), accepted.count(False)
             measured.levels.append(Level(false_acceptance=level, owners_stopped=stopped, impostors_accepted=impostors))
     with service.database.writing() as session:
-        locked_row(session, Fact, name=_fact(vocabulary)).value = measured.model_dump_json()
+        locked_fact(session, _fact(vocabulary)).value = measured.model_dump_json()
     return measured
 
 
@@ -74,18 +72,16 @@ def _fact(vocabulary: str) -> str:
     return f"trade-off {vocabulary}"
 
 
-def _recordings(service: Service, vocabulary: str) -> tuple[list[Clip], list[Clip]]:
+def _recordings(service: Resources, vocabulary: str) -> tuple[list[Clip], list[Clip]]:
     """From the first calls and from the latest others, of a random sample of the users who have both."""
-    query = select(Voice.id).join(User).join(StoredReference).where(Voice.vocabulary == vocabulary, ~User.trial)
     first: list[Clip] = []
     later: list[Clip] = []
     with service.database.reading() as session:
-        voices = session.scalars(query.group_by(Voice.id).having(func.count(distinct(StoredReference.call)) > 1)).all()
-        for voice in random.sample(voices, min(len(voices), _MOST_USERS)):
+        for voice in heard_in_several_calls(session, vocabulary, _MOST_USERS):
             calls = defaultdict(list)
-            for take in read_takes(session, service.vault, session.get_one(Voice, voice)):
+            for take in read_takes(session, service.vault, voice):
                 said = take.reference
-                calls[said.call].append(Clip(said.samples, str(voice), said.words, "", f"{voice} {said.call}"))
+                calls[said.call].append(Clip(said.samples, str(voice.id), said.words, "", f"{voice.id} {said.call}"))
             enrolment, *others = calls.values()
             first += enrolment
             later += [clip for call in others[-_MOST_CALLS_A_USER:] for clip in call]

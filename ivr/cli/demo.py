@@ -10,7 +10,7 @@ def demo(json: Json = False) -> None:
     from dataclasses import asdict
     from json import dumps
 
-    from ivr.pbx.process import run_loop
+    from ivr.node.process import run_loop
     from ivr.sandbox.demo import demonstrate
 
     calls = run_loop(demonstrate((lambda _: None) if json else typer.echo))

@@ -25,7 +25,7 @@ def log(
     as_json: Json = False,
 ) -> None:
     """Show the latest calls, oldest first."""
-    from ivr.access.steps import Result
+    from ivr.outcomes import Result
 
     if result and result.lower() not in tuple(Result):
         raise InputError(f'There is no result "{result}". There are: {", ".join(Result)}.')

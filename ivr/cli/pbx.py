@@ -8,8 +8,6 @@ from ivr.cli.options import DEFAULT_DATA, Data
 from ivr.cli.output import WHO, actor
 from ivr.errors import InputError
 
-_RING_CODE_MINUTES = 5
-
 
 def setup(
     data: Data = DEFAULT_DATA,
@@ -32,14 +30,14 @@ def doctor(data: Data = DEFAULT_DATA) -> None:
     """Check the settings, database, models, prompts, ports and PBX, and say how to mend what is wrong."""
     import asyncio
 
-    from ivr.pbx.doctor import Health, examine
-    from ivr.sandbox.exchange import sandbox_ami
+    from ivr.node.doctor import Severity, examine
+    from ivr.pbx.private_ami import private_ami
 
-    colours = {Health.WELL: "green", Health.NOTE: "yellow", Health.ILL: "red"}
-    findings = asyncio.run(examine(data, sandbox_ami(data)))
+    colours = {Severity.WELL: "green", Severity.NOTE: "yellow", Severity.ILL: "red"}
+    findings = asyncio.run(examine(data, private_ami(data)))
     for finding in findings:
         typer.echo(f"{typer.style(f'{finding.health:4}', colours[finding.health])}  {finding.subject:9} {finding.text}")
-    raise typer.Exit(any(finding.health is Health.ILL for finding in findings))
+    raise typer.Exit(any(finding.health is Severity.ILL for finding in findings))
 
 
 def call(
@@ -57,20 +55,15 @@ def call(
     import asyncio
 
     from ivr.access.records import Records
-    from ivr.pbx.ami import ring
-    from ivr.sandbox.exchange import sandbox_ami
+    from ivr.pbx.private_ami import private_ami
+    from ivr.pbx.ringing import ring_to_enrol
 
     with Records.open(data) as service:
         points = service.settings.access_points
         point = (access_point or next(iter(points))).lower()
         if point not in points:
             raise InputError(f'There is no access point "{point}". The settings have: {", ".join(points)}.')
-        if not (ami := service.settings.ami or sandbox_ami(data)):
-            raise InputError("Ringing a user needs the [ami] settings. `voicelatch setup` prints them.")
-        person = service.people.find(user)
-        code = service.people.issue_code(
-            person.number, points[point].vocabulary, top_up=top_up, minutes=_RING_CODE_MINUTES, actor=actor()
-        )
-    typer.echo(f"Ringing {phone} for {person.name}.")
-    asyncio.run(ring(ami, phone, "enrol", point, code.digits))
+        person, ami = service.people.find(user), service.settings.ami or private_ami(data)
+        typer.echo(f"Ringing {phone} for {person.name}.")
+        asyncio.run(ring_to_enrol(service, ami, person.number, phone, point, top_up=top_up, actor=actor()))
     typer.echo("Answered. `voicelatch log` shows how the enrolment ends.")

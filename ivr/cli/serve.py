@@ -15,8 +15,8 @@ from ivr.errors import InputError
 
 if TYPE_CHECKING:
     from ivr.access.service import Service
-    from ivr.pbx.node import Node
-    from ivr.pbx.supervisor import Post
+    from ivr.node.node import Node
+    from ivr.node.supervisor import Supervision
     from ivr.sandbox.exchange import Exchange
     from ivr.settings import Address, Ami
 
@@ -25,8 +25,8 @@ _FIRST_USER = "First user"
 
 def serve(data: Data = DEFAULT_DATA) -> None:
     """Take calls from an existing PBX. `voicelatch setup` prints what that PBX needs. SIGHUP reloads the settings."""
+    from ivr.node.supervisor import Supervisor
     from ivr.pbx.gate import listen
-    from ivr.pbx.supervisor import Supervisor
     from ivr.settings import load_settings
 
     pbx = load_settings(data).pbx
@@ -35,10 +35,10 @@ def serve(data: Data = DEFAULT_DATA) -> None:
     Supervisor(pbx.nodes, shared, partial(_serve_node, data)).run(_say_ready)
 
 
-def _serve_node(data: Path, post: "Post") -> None:
+def _serve_node(data: Path, post: "Supervision") -> None:
     gc.disable()  # until calls are taken: starting makes little garbage, and many objects to search for it
     from ivr.access.service import Service
-    from ivr.pbx.process import run_loop, until_stopped
+    from ivr.node.process import run_loop, until_stopped
 
     async def main(service: Service) -> None:
         async with _serving(service, post=post) as node:
@@ -61,8 +61,9 @@ def run(
     from pydantic import TypeAdapter, ValidationError
 
     from ivr.access.service import Service
-    from ivr.pbx.process import run_loop, until_stopped
-    from ivr.sandbox.exchange import Secrets, exchange
+    from ivr.node.process import run_loop, until_stopped
+    from ivr.pbx.private_ami import Secrets
+    from ivr.sandbox.exchange import exchange, new_secrets
     from ivr.sandbox.packages import find_asterisk
     from ivr.settings import HostPort
 
@@ -82,7 +83,7 @@ def run(
 
     with Service.open(data, create=True) as service:
         installation = find_asterisk()
-        keys = Secrets.load(data) or Secrets.new()
+        keys = Secrets.load(data) or new_secrets()
         keys.save(data)
         _log_to_terminal()
         run_loop(main(service))
@@ -94,8 +95,10 @@ def _log_to_terminal() -> None:
 
 
 @asynccontextmanager
-async def _serving(service: "Service", ami: "Ami | None" = None, post: "Post | None" = None) -> AsyncIterator["Node"]:
-    from ivr.pbx.node import Node
+async def _serving(
+    service: "Service", ami: "Ami | None" = None, post: "Supervision | None" = None
+) -> AsyncIterator["Node"]:
+    from ivr.node.node import Node
     from ivr.web.server import serving
 
     node = Node(service, ami, post)

@@ -16,7 +16,7 @@ corpus = typer.Typer(no_args_is_help=True, help="Export the site's recordings.")
 
 def backup(file: Annotated[Path, typer.Argument(help="A new ZIP file.")], data: Data = DEFAULT_DATA) -> None:
     """Save the database, settings and the site's own files, but not the key. Calls go on."""
-    from ivr.store.backup import back_up
+    from ivr.store.maintenance.backup import back_up
 
     with open_records(data) as site:
         keys = back_up(site.store, file)
@@ -49,7 +49,7 @@ def restore(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Bring back a backup, into a data folder that has no site."""
-    from ivr.store import restore
+    from ivr.store.maintenance import restore
 
     if record and undo_erasures:
         raise InputError("Give --erasures or --undo-erasures, not both.")
@@ -90,7 +90,7 @@ def restore(
 @key.command("add")
 def add_key(data: Data = DEFAULT_DATA) -> None:
     """Add the next key to the key file, so that other nodes can have it before a rotation."""
-    from ivr.store import rotation
+    from ivr.store.maintenance import rotation
 
     with open_records(data) as site:
         added = rotation.add_key(site.database, site.vault)
@@ -102,7 +102,7 @@ def add_key(data: Data = DEFAULT_DATA) -> None:
 @key.command()
 def rotate(data: Data = DEFAULT_DATA) -> None:
     """Encrypt everything anew under a new key. Calls go on. With several machines, see `key add` first."""
-    from ivr.store.rotation import rotate_key
+    from ivr.store.maintenance.rotation import rotate_key
 
     with open_records(data) as site:
         count, retired = rotate_key(site.database, site.vault)
@@ -118,7 +118,7 @@ def move(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Move a site from SQLite to PostgreSQL, and point its settings there. Stop the service first."""
-    from ivr.store.transfer import move_to_postgres
+    from ivr.store.maintenance.transfer import move_to_postgres
 
     rows, old = move_to_postgres(data, url)
     with open_records(data) as site:

@@ -10,8 +10,8 @@ from ivr.cli.options import DEFAULT_DATA, Data, Json
 from ivr.cli.output import WHO, actor, local_time, open_records, print_json, print_table
 
 if TYPE_CHECKING:
-    from ivr.access.details import Changes
-    from ivr.access.people import Code, Person
+    from ivr.access.people.details import Changes
+    from ivr.access.people.users import Code, Person
     from ivr.access.records import Records
 
 app = typer.Typer(no_args_is_help=True, help="Add, enrol, show and remove users.")
@@ -207,8 +207,12 @@ def remove(
         person = site.people.find(who)
         if not yes and typer.get_text_stream("stdin").isatty():
             typer.confirm(f"Erase {person.name} ({person.number}) for good?", abort=True)
-        site.people.erase(person.number, actor=actor())
+        cleared = site.people.erase(person.number, actor=actor())
     typer.echo(f"Erased {person.name} ({person.number}). Backups made before now still hold them.")
+    if not cleared:
+        from ivr.store.erasures import UNFINISHED
+
+        typer.echo(UNFINISHED)
 
 
 def _update(data: Path, who: str, changes: "Changes", done: str) -> None:

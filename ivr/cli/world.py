@@ -37,9 +37,9 @@ def train(
     """Train a world for any vocabulary."""
     from threadpoolctl import threadpool_limits
 
+    from ivr.training.hmm.worlds import train_universal
     from ivr.training.manifest import read_manifest, split_words
     from ivr.training.trainers import TRAINERS
-    from ivr.training.hmm.worlds import train_universal
 
     if system not in TRAINERS:
         raise InputError(f"there is no scoring system {system!r}: choose from {', '.join(TRAINERS)}")

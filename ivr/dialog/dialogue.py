@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
-from ivr.access.steps import Ask, Conversation, Outcome, Problem, Reason, Reply, Result, Step, Topic
+from ivr.access.steps import Ask, Conversation, Problem, Reply, Step, Topic
 from ivr.audio import Samples
 from ivr.dialog.line import Line, Listening, Prompt
 from ivr.dialog.prompts import PromptBook
+from ivr.outcomes import Outcome, Reason, Result
 from ivr.vocabulary import Phrase
 
 Value = TypeVar("Value")

@@ -11,7 +11,8 @@ import numpy as np
 
 from ivr.access.steps import Reply
 from ivr.audio import RATE, Samples
-from ivr.audio.endpoint import FRAME_SECONDS, Levels, Speech, Turn
+from ivr.audio.endpoint import Levels, Speech, Turn
+from ivr.audio.frames import FRAME_SECONDS
 
 SILENCE: Samples = np.zeros(0, np.float32)
 KEYS = "0123456789*#"

@@ -11,8 +11,8 @@ import numpy as np
 
 from ivr import shipped
 from ivr.audio import RATE, Samples
-from ivr.audio.endpoint import FRAME, frame_levels
 from ivr.audio.files import read_audio
+from ivr.audio.frames import FRAME, frame_levels
 from ivr.dialog.line import Prompt
 from ivr.errors import InputError
 from ivr.settings import Settings

@@ -15,8 +15,8 @@ import soundfile
 
 from ivr import shipped
 from ivr.audio import RATE, Samples
-from ivr.audio.endpoint import FRAME, frame_levels
 from ivr.audio.files import decode_audio
+from ivr.audio.frames import FRAME, frame_levels
 from ivr.config_file import Section, read_config
 from ivr.dialog.prompts import BRIEF, RECORDED, SYNTHESISED, WORDS, clip_paths, sentence_names, trimmed
 from ivr.errors import InputError

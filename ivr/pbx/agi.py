@@ -6,8 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from ivr.access.steps import Reason
 from ivr.dialog.line import HangUp
+from ivr.outcomes import Reason
 
 LONGEST_LINE = 2048
 _MOST_LINES = 64

@@ -8,7 +8,7 @@ LONGEST_PAYLOAD = 8000
 _HEADER = struct.Struct("!BH")
 
 
-class Kind(IntEnum):
+class MessageKind(IntEnum):
     END = 0x00
     UUID = 0x01
     KEY = 0x03
@@ -25,7 +25,7 @@ class AudioSocketError(Exception):
 
 
 class Message(NamedTuple):
-    kind: Kind
+    kind: MessageKind
     payload: bytes = b""
 
     def __bytes__(self) -> bytes:
@@ -47,18 +47,18 @@ class Decoder:
             end = start + _HEADER.size + length
             if end > len(data):
                 break
-            messages.append(Message(Kind(kind), data[end - length : end]))
+            messages.append(Message(MessageKind(kind), data[end - length : end]))
             start = end
         self._pending = data[start:]
         return messages
 
 
 _LENGTHS: dict[int, range] = {
-    Kind.END: range(1),
-    Kind.UUID: range(16, 17),
-    Kind.KEY: range(1, 2),
-    Kind.AUDIO: range(0, LONGEST_PAYLOAD + 1, 2),
-    Kind.ERROR: range(256),
-    Kind.PROMPT_PART: range(0, LONGEST_PAYLOAD + 1, 2),
-    Kind.PLAY: range(1),
+    MessageKind.END: range(1),
+    MessageKind.UUID: range(16, 17),
+    MessageKind.KEY: range(1, 2),
+    MessageKind.AUDIO: range(0, LONGEST_PAYLOAD + 1, 2),
+    MessageKind.ERROR: range(256),
+    MessageKind.PROMPT_PART: range(0, LONGEST_PAYLOAD + 1, 2),
+    MessageKind.PLAY: range(1),
 }

@@ -7,8 +7,8 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from ivr.access.steps import Outcome, Reason, Result
 from ivr.dialog.line import HangUp, Line
+from ivr.outcomes import Outcome, Reason, Result
 from ivr.pbx.agi import AgiError, Channel, Request
 from ivr.pbx.dialplan import CONTEXT, RELAY_FAILURE
 from ivr.pbx.lines import AudioSocketLine, PbxLine, RelayLine, Switchboard
@@ -34,7 +34,7 @@ _HAND_BACK_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Call:
+class AgiCall:
     channel: Channel
     request: Request
     switchboard: Switchboard

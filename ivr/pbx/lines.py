@@ -8,17 +8,17 @@ from typing import cast
 from uuid import UUID, uuid4
 
 from ivr.audio import Samples
-from ivr.audio.endpoint import FRAME, FRAME_SECONDS
 from ivr.audio.files import from_pcm, to_pcm
+from ivr.audio.frames import FRAME, FRAME_SECONDS
 from ivr.dialog.line import Line
-from ivr.pbx.audiosocket import LONGEST_PAYLOAD, AudioSocketError, Decoder, Kind, Message
+from ivr.pbx.audiosocket import LONGEST_PAYLOAD, AudioSocketError, Decoder, Message, MessageKind
 from ivr.pbx.batch_write import write_each
 from ivr.pbx.gate import Gate
 
 log = logging.getLogger(__name__)
 
 _FRAME_BYTES = 2 * FRAME
-_SILENT_FRAME = bytes(Message(Kind.AUDIO, bytes(_FRAME_BYTES)))
+_SILENT_FRAME = bytes(Message(MessageKind.AUDIO, bytes(_FRAME_BYTES)))
 _MOST_UNSENT_BYTES = 2**21
 _MOST_FRAMES_TO_CATCH_UP = 10
 _GREETING_SECONDS = 5
@@ -54,7 +54,7 @@ class PbxLine(Line):
 
     def end(self) -> None:
         """Hand the call back. Asterisk then closes the connection: some versions spin if we close it first."""
-        self._send(bytes(Message(Kind.END)))
+        self._send(bytes(Message(MessageKind.END)))
 
     def abort(self) -> None:
         if self._transport:
@@ -86,7 +86,7 @@ class AudioSocketLine(PbxLine):
         if self._ended:
             return b""
         frame, self._unplayed = self._unplayed[:_FRAME_BYTES], self._unplayed[_FRAME_BYTES:]
-        return bytes(Message(Kind.AUDIO, bytes(frame).ljust(_FRAME_BYTES, b"\0"))) if frame else _SILENT_FRAME
+        return bytes(Message(MessageKind.AUDIO, bytes(frame).ljust(_FRAME_BYTES, b"\0"))) if frame else _SILENT_FRAME
 
     def end(self) -> None:
         self._ended = True
@@ -99,8 +99,8 @@ class RelayLine(PbxLine):
     def play(self, samples: Samples) -> None:
         sound = to_pcm(samples)
         starts = range(0, len(sound), LONGEST_PAYLOAD)
-        parts = [Message(Kind.PROMPT_PART, sound[start : start + LONGEST_PAYLOAD]) for start in starts]
-        self._send(b"".join(map(bytes, [*parts, Message(Kind.PLAY)])))
+        parts = [Message(MessageKind.PROMPT_PART, sound[start : start + LONGEST_PAYLOAD]) for start in starts]
+        self._send(b"".join(map(bytes, [*parts, Message(MessageKind.PLAY)])))
 
 
 class Switchboard:
@@ -182,15 +182,15 @@ class _Connection(asyncio.Protocol):
 
     def _receive(self, message: Message) -> None:
         if self._line is None:
-            self._line = self._claim(UUID(bytes=message.payload)) if message.kind is Kind.UUID else None
+            self._line = self._claim(UUID(bytes=message.payload)) if message.kind is MessageKind.UUID else None
             if self._line is None:
                 raise AudioSocketError("no call expects it")
             self._deadline.cancel()
             self._gate.release(self._transport)
             self._line.connect(self._transport)
-        elif message.kind is Kind.AUDIO:
+        elif message.kind is MessageKind.AUDIO:
             self._line.hear(from_pcm(message.payload))
-        elif message.kind is Kind.KEY:
+        elif message.kind is MessageKind.KEY:
             self._line.press(chr(message.payload[0]))
         else:
             self._transport.abort()

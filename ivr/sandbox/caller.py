@@ -7,10 +7,10 @@ from itertools import takewhile
 import numpy as np
 
 from ivr.audio import RATE, Samples
-from ivr.audio.endpoint import FRAME, FRAME_SECONDS, frame_levels
+from ivr.audio.frames import FRAME, FRAME_SECONDS, frame_levels
 from ivr.dialog.prompts import BRIEF, WORDS
 from ivr.sandbox.ear import Ear, is_sound
-from ivr.sandbox.voices import Voice
+from ivr.sandbox.voices import CallerVoice
 
 REACTION_SECONDS = 0.3
 BETWEEN_WORDS = (0.1, 0.4)
@@ -22,7 +22,7 @@ _ROOM_NOISE = 10 ** (-66 / 20)
 
 
 @dataclass(frozen=True)
-class Utterance:
+class SpokenAnswer:
     samples: Samples
     """Whole frames, beginning with what is left of the time to react."""
     last_speech_frame: int
@@ -32,7 +32,7 @@ class Leave:
     """The caller hangs up."""
 
 
-Response = Utterance | str | Leave | None
+Response = SpokenAnswer | str | Leave | None
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Caller:
     """Repeats what they are asked to, and keys what `keys` has for the prompt that they hear."""
 
     ear: Ear
-    voice: Voice
+    voice: CallerVoice
     keys: dict[str, str] = field(default_factory=dict)
     """By the name of a prompt: {"code": "123456789"}."""
     between_words: tuple[float, float] = BETWEEN_WORDS
@@ -101,12 +101,12 @@ class Caller:
             return self.utterance([self.voice.say_id_word()])
         return None
 
-    def utterance(self, takes: list[Samples]) -> Utterance:
+    def utterance(self, takes: list[Samples]) -> SpokenAnswer:
         left_to_react = REACTION_SECONDS - _END_OF_PROMPT_FRAMES * FRAME_SECONDS
         sound = spoken(takes, self.rng, self.between_words, margin=left_to_react)
         levels = frame_levels(sound)
         last = np.flatnonzero(levels > levels[-len(takes[-1]) // FRAME :].max() - _SPEECH_UNDER_PEAK_DB)[-1]
-        return Utterance(sound, int(last))
+        return SpokenAnswer(sound, int(last))
 
     def room(self, samples: int) -> Samples:
         return _room(samples, self.rng)

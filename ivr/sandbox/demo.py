@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.site import enrol_without_a_call, temporary_site
-from ivr.sandbox.voices import Voice, digit_voices
+from ivr.sandbox.voices import CallerVoice, digit_voices
 from ivr.vocabulary import load_vocabularies
 
 _SETTINGS = """
@@ -44,7 +44,7 @@ async def demonstrate(narrate: Callable[[str], None]) -> list[DemoCall]:
             "The callers are simulated, over SIP and RTP."
         )
 
-        async def call(kind: str, story: str, voice: Voice, **keys: str) -> DemoCall:
+        async def call(kind: str, story: str, voice: CallerVoice, **keys: str) -> DemoCall:
             narrate(f"\n{story}")
             caller = Caller(site.ear, voice, keys, narrate=lambda text: narrate(f"    {text}"))
             record = await site.call("enrol" if kind == "enrol" else "verify", caller, "door")

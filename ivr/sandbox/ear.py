@@ -3,7 +3,7 @@
 import numpy as np
 
 from ivr.audio import Floats, Samples
-from ivr.audio.endpoint import FRAME, frame_levels
+from ivr.audio.frames import FRAME, frame_levels
 from ivr.dialog.prompts import PromptBook
 
 _SOUND_DB = -56

@@ -1,69 +1,31 @@
 """The private Asterisk as a small telephone exchange in front of a node."""
 
 import contextlib
-import os
 import secrets
 import socket
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
-from pydantic import BaseModel, SecretStr, ValidationError
-
-from ivr.errors import InputError
 from ivr.pbx import dialplan
 from ivr.pbx.gate import reachable
+from ivr.pbx.private_ami import Secrets
 from ivr.sandbox.asterisk import CONTEXT, Layout, PrivateAsterisk, free_address
 from ivr.sandbox.packages import Installation
-from ivr.sandbox.telephone import Account
-from ivr.settings import Address, Ami
+from ivr.sandbox.telephone import SipAccount
+from ivr.settings import Address
 
 TELEPHONES = ("1001", "1002")
 FIRST_EXTENSION = {"enrol": 100, "verify": 200, "admin": 300}
 MOST_ACCESS_POINTS = 100
-SECRETS_FILE = "sandbox.json"
 
 _REPORTED = ("result", "reason", "user", "external_id", "name")
 
 
-class Secrets(BaseModel):
-    """Kept in the data folder, so that a softphone stays set up and `user call` finds the private Asterisk."""
-
-    passwords: dict[str, str]
-    ami_port: int
-    ami_secret: str
-
-    @classmethod
-    def new(cls, telephones: Sequence[str] = TELEPHONES) -> Self:
-        passwords = {name: secrets.token_hex(8) for name in telephones}
-        return cls(passwords=passwords, ami_port=free_address().port, ami_secret=secrets.token_hex(16))
-
-    @classmethod
-    def load(cls, data: Path) -> Self | None:
-        path = data / SECRETS_FILE
-        try:
-            return cls.model_validate_json(path.read_bytes()) if path.exists() else None
-        except ValidationError as error:
-            raise InputError(f"{path} is damaged. Delete it, and `voicelatch run` makes new accounts.") from error
-
-    def save(self, data: Path) -> None:
-        with os.fdopen(os.open(data / SECRETS_FILE, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-            file.write(self.model_dump_json(indent=2))
-
-    @property
-    def ami(self) -> Ami:
-        address = Address("127.0.0.1", self.ami_port)
-        return Ami(address=address, secret=SecretStr(self.ami_secret))
-
-
-def sandbox_ami(data: Path) -> Ami | None:
-    """The private Asterisk's AMI, while `voicelatch run` is running on this data folder."""
-    if keys := Secrets.load(data):
-        with contextlib.suppress(OSError), socket.create_connection(keys.ami.address, timeout=2):
-            return keys.ami
-    return None
+def new_secrets() -> Secrets:
+    passwords = {name: secrets.token_hex(8) for name in TELEPHONES}
+    return Secrets(passwords=passwords, ami_port=free_address().port, ami_secret=secrets.token_hex(16))
 
 
 @dataclass(frozen=True)
@@ -74,9 +36,9 @@ class Exchange:
     def extension(self, action: str, access_point: str) -> str:
         return str(FIRST_EXTENSION[action] + self.access_points.index(access_point))
 
-    def account(self, telephone: str = TELEPHONES[0]) -> Account:
+    def account(self, telephone: str = TELEPHONES[0]) -> SipAccount:
         layout = self.asterisk.layout
-        return Account(reachable(layout.sip), telephone, layout.accounts[telephone])
+        return SipAccount(reachable(layout.sip), telephone, layout.accounts[telephone])
 
 
 @contextlib.asynccontextmanager

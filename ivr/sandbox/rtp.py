@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 
 from ivr.audio import RATE, Samples
-from ivr.audio.endpoint import FRAME
+from ivr.audio.frames import FRAME
 
 EVENT_TYPE = 101
 EVENT_KEYS = "0123456789*#ABCD"
@@ -81,7 +81,7 @@ class Codec:
         return [coded[n * self.frame_bytes : (n + 1) * self.frame_bytes] for n in range(len(samples) // FRAME)]
 
 
-class Decoder:
+class RtpDecoder:
     """Decodes one call's payloads in turn, since each GSM frame builds on those before it."""
 
     def __init__(self, codec: Codec) -> None:

@@ -15,15 +15,16 @@ from ivr.access.service import Service
 from ivr.audio import Samples
 from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
-from ivr.pbx.node import Node
+from ivr.node.node import Node
+from ivr.pbx.private_ami import Secrets
 from ivr.sandbox.asterisk import free_address
 from ivr.sandbox.caller import Caller, spoken
 from ivr.sandbox.ear import Ear
-from ivr.sandbox.exchange import Exchange, Secrets, exchange
+from ivr.sandbox.exchange import Exchange, exchange, new_secrets
 from ivr.sandbox.packages import Installation, find_asterisk
 from ivr.sandbox.rtp import ALAW, Codec
 from ivr.sandbox.telephone import CallRecord, Telephone
-from ivr.sandbox.voices import Voice
+from ivr.sandbox.voices import CallerVoice
 from ivr.scoring.voiceprint import Reference
 from ivr.settings import DEFAULT_ACCESS_POINT, SETTINGS_FILE
 from ivr.vocabulary import TAKES_A_WORD
@@ -68,7 +69,7 @@ class NodeProcess:
 
 
 @dataclass(frozen=True)
-class Site:
+class SandboxSite:
     service: Service
     pbx: Exchange
     ear: Ear
@@ -95,9 +96,9 @@ async def temporary_site(
     dialplan: str = "",
     own_process: bool = False,
     within: Path | None = None,
-) -> AsyncIterator[Site]:
+) -> AsyncIterator[SandboxSite]:
     """`settings` is the settings file, less the addresses. `dialplan` is added to the exchange's."""
-    installation, keys = installation or await asyncio.to_thread(find_asterisk), Secrets.new()
+    installation, keys = installation or await asyncio.to_thread(find_asterisk), new_secrets()
     async with contextlib.AsyncExitStack() as stack:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="voicelatch-", dir=within)))
         (data / SETTINGS_FILE).write_text(_addresses(keys) + settings)
@@ -114,11 +115,11 @@ async def temporary_site(
             await process.start()
         else:
             await stack.enter_async_context((await asyncio.to_thread(Node, service)).running())
-        yield Site(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load(data))), process)
+        yield SandboxSite(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load(data))), process)
 
 
 def enrol_without_a_call(
-    service: Service, number: str, voice: Voice, vocabulary: str = "digits", *, id_word: bool = True
+    service: Service, number: str, voice: CallerVoice, vocabulary: str = "digits", *, id_word: bool = True
 ) -> None:
     rng = np.random.default_rng(0)
 

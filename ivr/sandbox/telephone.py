@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ivr.audio import RATE
-from ivr.audio.endpoint import FRAME, FRAME_SECONDS
+from ivr.audio.frames import FRAME, FRAME_SECONDS
 from ivr.errors import InputError
-from ivr.sandbox.caller import Caller, Leave, Response, Utterance
-from ivr.sandbox.rtp import ALAW, EVENT_TYPE, Codec, Decoder, KeyEvent, Packet
+from ivr.sandbox.caller import Caller, Leave, Response, SpokenAnswer
+from ivr.sandbox.rtp import ALAW, EVENT_TYPE, Codec, KeyEvent, Packet, RtpDecoder
 from ivr.sandbox.sip import SipMessage, authorisation, media_address, offer
 from ivr.settings import Address
 
@@ -25,7 +25,7 @@ _DEAD_LINE_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Account:
+class SipAccount:
     server: Address
     user: str
     password: str
@@ -69,7 +69,7 @@ class _Port(asyncio.DatagramProtocol):
 class Telephone:
     def __init__(
         self,
-        account: Account,
+        account: SipAccount,
         caller: Caller,
         codec: Codec = ALAW,
         *,
@@ -86,7 +86,7 @@ class Telephone:
         self._sequence = itertools.count(1)
         self._dialog = {"Call-ID": secrets.token_hex(12)}
         self._outbox: deque[bytes | KeyEvent | Leave | Callable[[float], None]] = deque()
-        self._decoder = Decoder(codec)
+        self._decoder = RtpDecoder(codec)
         self._ended = False
         self._picked_up = self._last_packet = self._now()
 
@@ -163,7 +163,7 @@ class Telephone:
             self._queue(self._caller.hear(self._decoder.decode(packet.payload), self._now()))
 
     def _queue(self, response: Response) -> None:
-        if isinstance(response, Utterance):
+        if isinstance(response, SpokenAnswer):
             payloads, speech = self._codec.encode(response.samples), response.last_speech_frame + 1
             self._outbox += [*payloads[:speech], self._caller.has_spoken, *payloads[speech:]]
         elif isinstance(response, str):

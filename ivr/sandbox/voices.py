@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 
 from ivr.audio import RATE, Samples
-from ivr.audio.endpoint import FRAME
+from ivr.audio.frames import FRAME
 from ivr.dialog.prompts import trimmed
 from ivr.dialog.synthesis import espeak
 from ivr.sandbox.packages import find_espeak
@@ -27,7 +27,7 @@ _INTONATIONS = ".?,!"
 _ACCENTS = {"en": "en-us"}
 
 
-class Voice:
+class CallerVoice:
     """Never says a word in the same way twice until its takes run out, since that would be a replay."""
 
     def __init__(self, name: str, takes: dict[str, list[Samples]], id_word: str) -> None:
@@ -47,7 +47,7 @@ class Voice:
         return self.takes[self.id_word][-self._id_words_said % len(self.takes[self.id_word])]
 
 
-def recorded_voices(manifest: Path) -> list[Voice]:
+def recorded_voices(manifest: Path) -> list[CallerVoice]:
     """The speakers of a manifest of single words. Each takes their longest word as their ID word."""
     takes: dict[str, dict[str, list[Samples]]] = defaultdict(lambda: defaultdict(list))
     for clip in read_manifest(manifest):
@@ -57,19 +57,19 @@ def recorded_voices(manifest: Path) -> list[Voice]:
         gain = np.float32(_PEAK / np.median([np.abs(take).max() for word in words.values() for take in word]))
         levelled = {word: [take * min(gain, 0.9 / np.abs(take).max()) for take in said] for word, said in words.items()}
         lengths = {word: float(np.median([len(take) for take in said])) for word, said in words.items()}
-        voices.append(Voice(speaker, levelled, max(lengths, key=lengths.__getitem__)))
+        voices.append(CallerVoice(speaker, levelled, max(lengths, key=lengths.__getitem__)))
     return voices
 
 
-def synthesised_voices(words: Iterable[str], language: str, count: int) -> list[Voice]:
+def synthesised_voices(words: Iterable[str], language: str, count: int) -> list[CallerVoice]:
     program, id_words = find_espeak(), ("Alexander", "Monika", "Sebastian", "Julia")
     return [
-        Voice(name, _synthesise([*words, id_word], language, name, program), id_word)
+        CallerVoice(name, _synthesise([*words, id_word], language, name, program), id_word)
         for name, id_word in list(zip(_SPEAKERS, id_words, strict=True))[:count]
     ]
 
 
-def digit_voices(words: Sequence[str], count: int) -> list[Voice]:
+def digit_voices(words: Sequence[str], count: int) -> list[CallerVoice]:
     """English digits, from the best source that there is."""
     if folder := os.environ.get(SPEECH_VARIABLE):
         return sorted(recorded_voices(Path(folder, "callers.csv")), key=lambda voice: voice.name != _STEADIEST)[:count]

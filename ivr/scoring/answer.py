@@ -73,9 +73,3 @@ class Answer:
             return None
         scores = self.models.scores(self.utterance.frames, self.quality.speech, self.models.names)
         return self.models.fits(scores, self.words)
-
-    @property
-    def world_fit(self) -> float | None:
-        """The world's log-likelihood a frame."""
-        alignment = self.utterance.alignment
-        return alignment.log_likelihood / len(alignment.states) if alignment else None

@@ -11,6 +11,7 @@ from ivr.audio import Floats
 from ivr.scoring.answer import Answer
 from ivr.scoring.bundle import bundle
 from ivr.scoring.checks.check import Context
+from ivr.scoring.checks.health import Health
 from ivr.scoring.engine import Claimant, Engine
 from ivr.scoring.fingerprint import History
 from ivr.scoring.verdicts import Decision, Flaw, Judgement, Verdict
@@ -70,7 +71,7 @@ class Verification:
     def __init__(self, engine: Engine, claimant: Claimant, rule: Rule, history: History) -> None:
         self._checks, self._claimant, self._rule, self._history = engine.checks, claimant, rule, history
         self._numbers = bundle().decision
-        self._judged: list[tuple[Answer, Judgement]] = []
+        self.judged: list[tuple[Answer, Judgement]] = []
         self._evidence: list[Floats] = []
         self._words = 0
         self.decision = Decision.UNDECIDED
@@ -80,18 +81,24 @@ class Verification:
     @property
     def answers(self) -> int:
         """How many it took to decide, or have been given so far."""
-        return len(self._judged)
+        return len(self.judged)
 
     @property
-    def to_learn(self) -> list[Answer]:
-        """The answers that may become references: none unless the call was accepted with room to spare."""
+    def confident(self) -> bool:
+        """Whether the call was accepted with room to spare."""
         strictest = min(self._rule.false_acceptance, DEFAULT_FALSE_ACCEPTANCE)
         margin = max(
             self._numbers.learning_margin, self._numbers.learning_margin_alone / max(self._claimant.site_speakers, 1)
         )
-        if self.decision is not Decision.ACCEPT or self.score < threshold(strictest, self._words) + margin:
-            return []
-        return [answer for answer, judged in self._judged if judged.verdict.about_voice and (judged.score or 0) > 0]
+        return self.decision is Decision.ACCEPT and self.score >= threshold(strictest, self._words) + margin
+
+    def to_learn(self, health: Health) -> list[Answer]:
+        """The answers that may become references, by the words' health after this call.
+
+        A word in doubt is not learnt: that would hide a spoiled reference, and leave it in place.
+        """
+        good = [answer for answer, judged in self.judged if judged.verdict.about_voice and (judged.score or 0) > 0]
+        return [answer for answer in good if health.sound(answer.words)] if self.confident else []
 
     @property
     def clearly_another(self) -> bool:
@@ -100,7 +107,7 @@ class Verification:
     def judge(self, answer: Answer) -> Judgement:
         judgement, counted = self._weigh(answer)
         if self.decision is Decision.UNDECIDED:
-            self._judged.append((answer, judgement))
+            self.judged.append((answer, judgement))
             if counted is not None:
                 self._evidence.append(counted)
                 self.score = self._claimant.model.llr(np.concatenate(self._evidence))
@@ -119,7 +126,7 @@ class Verification:
         by_word = len(evidence) == len(answer.words) > 1
         word_scores = tuple(model.llr(row[None]) for row in evidence) if by_word else (score,) * len(answer.words)
 
-        context = Context(self._claimant.pronunciation, self._history, [earlier for earlier, _ in self._judged])
+        context = Context(self._claimant.pronunciation, self._history, [earlier for earlier, _ in self.judged])
         objection = next(filter(None, (check(answer, context) for check in self._checks)), None)
         if objection is None:
             sure = numbers.match if answer.words else numbers.free_speech_match
@@ -133,9 +140,9 @@ class Verification:
         return Judgement(objection.verdict, score, objection.flaw, word_scores), rest if against else None
 
     def _decide(self, latest: Answer, judgement: Judgement) -> Decision:
-        verdicts = [judged.verdict for _, judged in self._judged if judged.verdict.about_voice]
+        verdicts = [judged.verdict for _, judged in self.judged if judged.verdict.about_voice]
         if judgement.verdict.about_voice:
             self._words += len(latest.words) or _FEWEST_WORDS
             return self._rule.decide(self.score, verdicts, self._words)
-        spent = len(self._judged) - len(verdicts) >= _MOST_UNUSABLE
+        spent = len(self.judged) - len(verdicts) >= _MOST_UNUSABLE
         return Decision.REJECT if spent or self.score <= self._numbers.hopeless else Decision.UNDECIDED

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Engine, create_engine, inspect, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session as Session
 
 from ivr.errors import InputError
 from ivr.store.tables import Base
@@ -118,6 +118,12 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
         self.held.close()
+
+
+def add_rows(session: Session, *rows: Base) -> None:
+    """They have their ids afterwards."""
+    session.add_all(rows)
+    session.flush()
 
 
 def locked_row(session: Session, table: type[Row], **values: Any) -> Row:

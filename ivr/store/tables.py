@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, LargeBinary, MetaData, Text, TypeDecorator
+from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, LargeBinary, MetaData, Text, TypeDecorator, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
@@ -129,6 +129,8 @@ class Voice(Base):
     enrolled_at: Mapped[datetime]
     goat: Mapped[bool] = mapped_column(default=False)
     health: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    failing: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Whether `health` has a failing word, for searching."""
 
 
 class VoiceModel(Base):

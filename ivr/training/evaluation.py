@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ivr.audio.conditioning import conditioned
 from ivr.errors import InputError
 from ivr.scoring.answer import Answer
+from ivr.scoring.checks.health import Health
 from ivr.scoring.engine import Engine, Site
 from ivr.scoring.fingerprint import History, fingerprint
 from ivr.scoring.utterance import Utterance
@@ -38,6 +39,7 @@ class EnrolledSpeaker:
     voiceprint: Voiceprint
     history: History
     gender: str = ""
+    health: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,8 @@ def evaluate(
             calls[session, claimed] = CallResult(
                 session, claimed, call.decision is Decision.ACCEPT, call.answers, call.score
             )
-            if adapt and call.to_learn:
-                enrolled[claimed] = user = learn(engine, user, call.to_learn, session)
+            if adapt and call.decision is Decision.ACCEPT:
+                enrolled[claimed] = user = learn(engine, user, call, session)
                 claimant = engine.claimant(user.voiceprint, site)
 
     for first in range(0, len(sessions), _SESSIONS_AT_ONCE):
@@ -172,7 +174,13 @@ def evaluate(
     return results
 
 
-def learn(engine: Engine, user: EnrolledSpeaker, to_learn: Sequence[Answer], call: str) -> EnrolledSpeaker:
-    offered = [*user.references, *(Reference(answer.samples, answer.words, call, learnt=True) for answer in to_learn)]
+def learn(engine: Engine, user: EnrolledSpeaker, call: Verification, session: str) -> EnrolledSpeaker:
+    health = Health(
+        [*user.voiceprint.words, *(word for answer, _ in call.judged for word in answer.words)], user.health
+    )
+    health.observe([(answer.words, judgement) for answer, judgement in call.judged])
+    learnt = [Reference(answer.samples, answer.words, session, learnt=True) for answer in call.to_learn(health)]
+    offered = [*user.references, *learnt]
     references = [offered[index] for index in retained(offered)]
-    return EnrolledSpeaker(references, engine.enrol(references, user.voiceprint), user.history, user.gender)
+    voiceprint = engine.enrol(references, user.voiceprint) if learnt else user.voiceprint
+    return replace(user, references=references, voiceprint=voiceprint, health=health.stored())

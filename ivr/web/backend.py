@@ -6,12 +6,13 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from ivr.access.accounts import Accounts, Operator
-from ivr.access.callbacks import CallBacks
-from ivr.access.details import printable
+from ivr.access.flows.callbacks import CallBacks
 from ivr.access.statistics import Statistics
 from ivr.errors import InputError
-from ivr.pbx.node import Node
+from ivr.node.node import Node
+from ivr.pbx.ringing import ring_to_enrol
 from ivr.settings import DEFAULT_ACCESS_POINT
+from ivr.text import printable
 from ivr.web.measuring import Measuring
 from ivr.web.metrics import Metrics
 from ivr.web.webhooks import Sender
@@ -39,6 +40,12 @@ class Backend:
         if name not in points:
             raise InputError(f'There is no access point "{name}". There are: {", ".join(points)}.')
         return name
+
+    async def ring_to_enrol(
+        self, number: str, phone: str | None, access_point: str | None, *, top_up: bool, actor: str
+    ) -> None:
+        point = self.access_point(access_point)
+        await ring_to_enrol(self.service, self.node.ami, number, phone, point, top_up=top_up, actor=actor)
 
 
 async def _backend(connection: HTTPConnection) -> Backend:

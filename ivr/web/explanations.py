@@ -1,10 +1,11 @@
 """Results, reasons and verdicts in plain words, with the tone in which the console shows them."""
 
-from ivr.access.concerns import Concern
-from ivr.access.log import NOT_JUDGED
-from ivr.access.references import Recorded
-from ivr.access.steps import Problem, Reason, Result, Topic
+from ivr.access.steps import Problem, Topic
+from ivr.outcomes import Reason, Result
 from ivr.scoring.verdicts import Verdict
+from ivr.store.queries.log import NOT_JUDGED
+from ivr.store.queries.references import Recorded
+from ivr.store.queries.users import Concern
 
 RESULTS: dict[str, tuple[str, str]] = {
     Result.ACCEPTED: ("Accepted", "good"),

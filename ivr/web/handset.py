@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import soxr
 from starlette.websockets import WebSocket
 
-from ivr.access.steps import Ask, Conversation, Outcome, Reason, Reply, Result, Step
+from ivr.access.steps import Ask, Conversation, Reply, Step
 from ivr.audio import RATE, Samples
 from ivr.audio.files import from_pcm, to_pcm
 from ivr.dialog.line import Line
+from ivr.outcomes import Outcome, Reason, Result
 from ivr.web.explanations import PROBLEMS, TOPICS
 
 Display = dict[str, str]

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 from ivr import clock
-from ivr.access.housekeeping import take_turn
 from ivr.access.service import Service
 from ivr.access.tradeoff import TradeOff, last_measured, measure
+from ivr.store.queries.facts import take_turn
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ivr.access.events import ResultEvent
-from ivr.access.steps import Kind, Reason, Result
-from ivr.pbx.node import Node
+from ivr.node.node import Node
+from ivr.outcomes import Kind, Reason, Result
 
 
 class _AmiCollector(Collector):

@@ -10,12 +10,12 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 
 from ivr.access.accounts import TooManyTries
-from ivr.access.challenges import NoSuchChallenge
-from ivr.access.details import printable
-from ivr.access.naming import NoSuchUser
-from ivr.access.people import Conflict, Taken
+from ivr.access.flows.challenges import NoSuchChallenge
+from ivr.access.people.users import Conflict, Taken
 from ivr.pbx.ami import AmiError
 from ivr.store.database import DatabaseError
+from ivr.store.queries.users import NoSuchUser
+from ivr.text import printable
 from ivr.web.rendering import render
 
 log = logging.getLogger(__name__)

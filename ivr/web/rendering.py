@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse
 
 from ivr import clock
 from ivr.access.accounts import PASSWORD_LENGTHS
-from ivr.access.statistics import is_in_progress
+from ivr.store.queries.log import is_in_progress
 from ivr.web import explanations
 
 

@@ -12,8 +12,8 @@ from anyio.to_thread import current_default_thread_limiter
 
 from ivr.access.statistics import MOST_DAYS
 from ivr.errors import InputError
+from ivr.node.node import Node
 from ivr.pbx.gate import address_of, listen
-from ivr.pbx.node import Node
 from ivr.settings import Address
 from ivr.web.app import create_app
 from ivr.web.backend import Backend

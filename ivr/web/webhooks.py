@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from ivr import clock
 from ivr.access.events import Events, ResultEvent
-from ivr.access.outbox import Due, Outbox
 from ivr.errors import InputError
 from ivr.settings import Webhook
 from ivr.store.folder import Store
+from ivr.store.queries.outbox import Due, Outbox
 from ivr.web.api.models import ResultMessage
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 import numpy as np
 from sqlalchemy import func, select
 
-from ivr.access.steps import Ask, Origin, Topic
+from ivr.access.steps import Ask, Topic
+from ivr.outcomes import Origin
 from tests.access import fakes
 
 SILENCE = np.zeros(0, np.float32)

@@ -1,24 +1,28 @@
-"""A stand-in for scoring, so that a test of policy says exactly who spoke and what they said.
+"""A stand-in for the engine, so that a test of policy says exactly who spoke and what they said. The decision is real.
 
 A fake recording is noise with a few facts in its first samples. They survive storage, as the audio does.
 """
 
 import itertools
-import json
 import zlib
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
 
-from ivr.scoring.replay import fingerprint
-from ivr.scoring.verdicts import Decision, Flaw, Judgement, Verdict
-from ivr.scoring.voiceprint import Reference
+from ivr.scoring.checks.answers import replayed, unintelligible, wrong_words
+from ivr.scoring.engine import Claimant, Site
+from ivr.scoring.fingerprint import fingerprint
+from ivr.scoring.idword import IdWord
+from ivr.scoring.verdicts import Flaw
+from ivr.scoring.voiceprint import Reference, Voiceprint
 
 FLAWS = [None, *Flaw]
-CONFIDENT, BARE = 12.0, 7.5
+CONFIDENT, BARE = 12.0, 6.3
 GARBLED = "garbled"
 """A speaker whose references make the right word sound wrong."""
+_STRANGER = -4.0
+_OUTLINE, _CONTOUR = np.zeros(84, np.float32), np.zeros((1, 28), np.int8)
 _seeds = itertools.count()
 
 
@@ -42,29 +46,30 @@ def facts(samples):
     return SimpleNamespace(speaker=speaker, text=text, flaw=FLAWS[flaw], score=score / 10)
 
 
-@dataclass
 class Model:
-    """Serves as a voiceprint, which holds who said each word, and as an ID word."""
+    """Serves as a claimant's speaker model and pronunciation. It holds who said each word."""
 
-    stamp: str
-    speakers: dict
+    def __init__(self, voiceprint):
+        self._speakers = voiceprint.voice
 
-    @property
-    def claim(self):
-        return SimpleNamespace(compare=lambda features: self.scores(*features), likelihood_ratio=np.mean)
+    def compare(self, features):
+        """A row for each word: its score, and which answer it belongs to."""
+        said, words = features
+        scores = [said.score if said.speaker in self._speakers[word] else _STRANGER for word in words]
+        return np.array([(score, id(features)) for score in scores])
 
-    def scores(self, said, words):
-        return [said.score if said.speaker in self.speakers[word] else -8.0 for word in words]
+    def llr(self, evidence):
+        return float(sum(evidence[evidence[:, 1] == answer, 0].mean() for answer in set(evidence[:, 1])))
 
-    def to_bytes(self):
-        return json.dumps([self.stamp, self.speakers]).encode()
-
-    @classmethod
-    def from_bytes(cls, data):
-        return cls(*json.loads(data))
+    def missed(self, answer):
+        return np.array(
+            [not answer.right_words or {*self._speakers[word]} == {_code(GARBLED)} for word in answer.words]
+        )
 
 
 class Engine:
+    checks = (replayed, unintelligible, wrong_words)
+
     def __init__(self, stamp):
         self.stamp = stamp
 
@@ -78,22 +83,23 @@ class Engine:
 
     def hear(self, samples, words):
         said = facts(samples)
-        return SimpleNamespace(
+        flaw = None if said.flaw is Flaw.DISAGREES else said.flaw
+        answer = SimpleNamespace(
             samples=samples,
             words=tuple(words),
             said=said,
             word_fits=None,
             features=(said, words),
             right_words=not words or said.text == _code(" ".join(words)),
-            flaw=None if said.flaw is Flaw.DISAGREES else said.flaw,
+            flaw=flaw,
+            too_poor_for_words=flaw is not None,
             fingerprint=fingerprint(samples),
             quality=SimpleNamespace(has_speech=said.flaw is not Flaw.NO_SPEECH),
         )
+        answer.utterance = answer
+        return answer
 
-    def speaker(self, voiceprint, site):
-        return voiceprint
-
-    def heard_all(self, samples, words, speaker):
+    def heard_all(self, samples, words, claimant):
         return self.hear(samples, words).right_words
 
     def enrol(self, references, known=None):
@@ -101,92 +107,43 @@ class Engine:
         for reference in references:
             for word in reference.words:
                 speakers.setdefault(word, []).append(facts(reference.samples).speaker)
-        return Model(self.stamp, speakers)
+        return Voiceprint(self.stamp, frozenset(speakers), {word: np.array(who) for word, who in speakers.items()}, {})
 
     def site(self, voiceprints):
-        return SimpleNamespace(stamp=self.stamp, size=len(voiceprints))
+        return Site(self.stamp, len(voiceprints), None)
+
+    def claimant(self, voiceprint, site):
+        assert voiceprint.stamp == site.stamp == self.stamp
+        return Claimant(Model(voiceprint), Model(voiceprint), site.speakers)
+
+    def review_takes(self, answers):
+        """A take that disagrees is found out only once another follows it."""
+        return [
+            Flaw.WRONG_WORDS if not answer.right_words else answer.said.flaw if answer is not answers[-1] else None
+            for answer in answers
+        ]
+
+    def is_goat(self, answers):
+        return answers[0].said.score < 1
+
+    def id_word(self, takes):
+        return IdWord(self.stamp, np.array(_whose_and_which(takes[0]), np.float32), _OUTLINE, [_CONTOUR])
+
+    def id_word_index(self, words):
+        assert all(word.stamp == self.stamp for word in words.values())
+        return IdWordIndex({tuple(word.voice): owner for owner, word in words.items()})
 
 
-class Verification:
-    def __init__(self, engine, voiceprint, site, rule, heard_before):
-        assert voiceprint.stamp == site.stamp == engine.stamp
-        self._model, self._heard = voiceprint, {each.to_bytes() for each in heard_before}
-        self._good, self._unusable = [], 0
-        self.decision, self.score = Decision.UNDECIDED, 0.0
-
-    @property
-    def lessons(self):
-        return self._good if self.decision is Decision.ACCEPT and self.score >= 8 else []
-
-    def judge(self, answer):
-        judgement = self._judge(answer)
-        if judgement.verdict.about_voice:
-            self.score += judgement.score
-            self._good += [answer] * (judgement.score > 0)
-        else:
-            self._unusable += 1
-        if self.score >= 7:
-            self.decision = Decision.ACCEPT
-        elif self.score <= -15 or self._unusable >= 5:
-            self.decision = Decision.REJECT
-        return judgement
-
-    def _judge(self, answer):
-        if answer.flaw:
-            return Judgement(
-                Verdict.NO_SPEECH if answer.flaw is Flaw.NO_SPEECH else Verdict.BAD_AUDIO, None, answer.flaw
-            )
-        if answer.fingerprint.to_bytes() in self._heard:
-            return Judgement(Verdict.REPLAY, answer.said.score)
-        if not answer.right_words:
-            return Judgement(Verdict.WRONG_WORDS, 0.0, Flaw.WRONG_WORDS, (0.0,) * len(answer.words))
-        scores = self._model.scores(answer.said, answer.words)
-        score = float(np.mean(scores))
-        if any(set(self._model.speakers[word]) == {_code(GARBLED)} for word in answer.words):
-            return Judgement(Verdict.WRONG_WORDS, score, Flaw.WRONG_WORDS, tuple(scores))
-        verdict = Verdict.MATCH if score >= 3 else Verdict.MISMATCH if score <= -3 else Verdict.UNSURE
-        return Judgement(verdict, score, None, tuple(scores))
+def _whose_and_which(samples):
+    return facts(samples).speaker, facts(samples).text
 
 
-def review_takes(engine, answers):
-    """A take that disagrees is found out only once another follows it."""
-    return [
-        Flaw.WRONG_WORDS if not answer.right_words else answer.said.flaw if answer is not answers[-1] else None
-        for answer in answers
-    ]
-
-
-def goat_risk(engine, answers):
-    return 100.0 if answers[0].said.score < 1 else -100.0
-
-
-def id_word(engine, takes):
-    said = facts(takes[0])
-    return Model(engine.stamp, {"key": [said.speaker, said.text]})
-
-
-class Directory:
-    def __init__(self, engine, words):
-        assert all(word.stamp == engine.stamp for word in words.values())
-        self._owners = {tuple(word.speakers["key"]): owner for owner, word in words.items()}
+@dataclass
+class IdWordIndex:
+    owners: dict
 
     def identify(self, samples):
-        return self._owners.get((facts(samples).speaker, facts(samples).text))
+        return self.owners.get(_whose_and_which(samples))
 
     def confusable(self, takes, owner):
         return self.identify(takes[0]) not in (None, owner)
-
-
-def install(monkeypatch):
-    replacements = {
-        "engines.Engine": Engine,
-        "voices.Voiceprint": Model,
-        "proof.Verification": Verification,
-        "takes.review_takes": review_takes,
-        "enrolment.goat_risk": goat_risk,
-        "directory.id_word": id_word,
-        "directory.IdWord": Model,
-        "directory.Directory": Directory,
-    }
-    for name, fake in replacements.items():
-        monkeypatch.setattr(f"ivr.access.{name}", fake)

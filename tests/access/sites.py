@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from sqlalchemy import text
@@ -53,9 +54,9 @@ def open_real_site(empty_site, tmp_path):
         _empty(database)
     nodes = []
 
-    def open_node(settings=""):
+    def open_node(settings="", **parts):
         _write_settings(data, url, settings)
-        nodes.append(Service.open(data))
+        nodes.append(Service.open(data, **parts))
         return nodes[-1]
 
     yield open_node
@@ -64,9 +65,8 @@ def open_real_site(empty_site, tmp_path):
 
 
 @pytest.fixture
-def open_site(monkeypatch, open_real_site):
-    fakes.install(monkeypatch)
-    return open_real_site
+def open_site(open_real_site):
+    return partial(open_real_site, load_engine=fakes.Engine.load)
 
 
 @pytest.fixture

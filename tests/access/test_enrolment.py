@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 
-from ivr.access.steps import Origin, Problem, Topic
+from ivr.access.steps import Problem, Topic
 from ivr.errors import InputError
+from ivr.outcomes import Origin
 from ivr.scoring.verdicts import Flaw
 from ivr.scoring.voiceprint import Reference
 from ivr.store.tables import StoredReference, Voice

@@ -6,8 +6,9 @@ from datetime import timedelta
 import pytest
 
 from ivr.access.limits import lock_after
-from ivr.access.steps import Ask, Origin
-from ivr.settings import Lockout
+from ivr.access.steps import Ask
+from ivr.outcomes import Origin
+from ivr.settings import LockoutRules
 from tests.access.callers import DESK, PIN, SILENCE, Caller, enrolled, verify
 from tests.access.fakes import say
 
@@ -16,7 +17,9 @@ TIGHT = "[throttle]\ncaller_burst = 3\naccess_point_burst = 6\n"
 
 
 def test_locks_double_up_to_a_limit():
-    minutes = [lock_after(failures, Lockout()) / timedelta(minutes=1) for failures in (1, 2, 3, 4, 5, 11, 12, 10_000)]
+    minutes = [
+        lock_after(failures, LockoutRules()) / timedelta(minutes=1) for failures in (1, 2, 3, 4, 5, 11, 12, 10_000)
+    ]
     assert minutes == [0, 0, 1, 2, 4, 256, 360, 360]
 
 

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from ivr.access.naming import NoSuchUser
-from ivr.access.people import Taken
-from ivr.access.steps import Origin
+from ivr.access.people.users import Taken
 from ivr.errors import InputError
+from ivr.outcomes import Origin
+from ivr.store.queries.users import NoSuchUser
 from tests.access.callers import enrolled, verify
 
 

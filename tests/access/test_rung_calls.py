@@ -2,7 +2,7 @@
 
 import pytest
 
-from ivr.access.callbacks import CallBacks
+from ivr.access.flows.callbacks import CallBacks
 from tests.access.callers import DESK, PIN, SILENCE, Caller, enrol, enrolled, saying, sources, verify
 from tests.access.fakes import references, say
 from tests.access.sites import sqlite_only

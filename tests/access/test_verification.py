@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from ivr.access.challenges import NoSuchChallenge
-from ivr.access.steps import Origin, Problem, Topic
+from benchmarks.resetting import reset_limits
+from ivr.access.flows.challenges import NoSuchChallenge
+from ivr.access.steps import Problem, Topic
+from ivr.outcomes import Origin
 from ivr.scoring.verdicts import Flaw
 from ivr.store.tables import HeardAnswer
 from tests.access.callers import PIN, SILENCE, enrolled, rows, saying, verify
@@ -253,7 +255,7 @@ class TestChallenge:
         service.people.set_pin(ada, PIN)
 
         def attempt(voice, number, pin, count=3):
-            service.reset_limits()
+            reset_limits(service)
             challenge = service.challenges.issue(number)
             return service.challenges.answer(
                 challenge.token, [say(voice, each.words) for each in challenge.phrases[:count]], pin

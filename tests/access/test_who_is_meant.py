@@ -2,10 +2,10 @@
 
 import pytest
 
-from ivr.access.steps import Origin
 from ivr.api import Voicelatch
 from ivr.audio.files import encode_wav
 from ivr.errors import InputError
+from ivr.outcomes import Origin
 from tests.access import fakes
 from tests.access.callers import Caller, enrolled, verify
 from tests.access.sites import sqlite_only
@@ -30,7 +30,7 @@ def test_one_user_may_fit_in_two_ways(service):
 def test_a_drawn_number_is_nobodys_external_id(service, monkeypatch):
     service.people.add("Ada", number="300000", external_id="100000")
     draws = iter(["100000", "200000", "400000"])
-    monkeypatch.setattr("ivr.access.people._draw", lambda digits: next(draws))
+    monkeypatch.setattr("ivr.access.people.users._draw", lambda digits: next(draws))
     assert service.people.add("Bob", external_id="200000").number == "400000"
 
 

@@ -6,9 +6,9 @@ import pytest
 from benchmarks.sounds import KEYS, sines
 from ivr.audio import RATE
 from ivr.audio.conditioning import conditioned
-from ivr.audio.lines import through_codec
+from ivr.audio.simulation import through_codec
 from ivr.scoring.engine import Engine
-from ivr.scoring.replay import fingerprint, is_replay
+from ivr.scoring.fingerprint import fingerprint, is_replay
 from ivr.training.manifest import read_manifest
 from tests.scoring.espeak import say
 

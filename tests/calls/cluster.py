@@ -13,9 +13,9 @@ import httpx2
 from ivr.access.service import Service
 from ivr.dialog.prompts import PromptBook
 from ivr.sandbox.ear import Ear
-from ivr.sandbox.exchange import Secrets, exchange
+from ivr.sandbox.exchange import exchange, new_secrets
 from ivr.sandbox.packages import find_asterisk
-from ivr.sandbox.site import NodeProcess, Site
+from ivr.sandbox.site import NodeProcess, SandboxSite
 from ivr.settings import SETTINGS_FILE, Address
 
 DEPLOY = Path(__file__).parents[2] / "docs" / "deploy"
@@ -24,7 +24,7 @@ HAPROXY = shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
 
 @dataclass(frozen=True)
 class Cluster:
-    site: Site
+    site: SandboxSite
     """Its calls go to the proxy."""
     nodes: list[NodeProcess]
     urls: list[str]
@@ -52,8 +52,8 @@ async def cluster(database, settings="", prepare=lambda site: None):
         service = await asyncio.to_thread(Service.open, root / hosts[0])
         stack.push_async_callback(asyncio.to_thread, service.close)
         points, asterisk = list(service.settings.access_points), await asyncio.to_thread(find_asterisk)
-        pbx = await stack.enter_async_context(exchange(asterisk, Secrets.new(), Address(proxy, 4573), points))
-        site = Site(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load())), nodes[0])
+        pbx = await stack.enter_async_context(exchange(asterisk, new_secrets(), Address(proxy, 4573), points))
+        site = SandboxSite(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load())), nodes[0])
         await asyncio.to_thread(prepare, site)
         await asyncio.gather(*(node.start() for node in nodes))
 

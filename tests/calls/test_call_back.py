@@ -2,7 +2,7 @@ import asyncio
 
 import httpx2
 
-from ivr.pbx.node import Node
+from ivr.node.node import Node
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.telephone import Telephone
 from ivr.web.server import serving

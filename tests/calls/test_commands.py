@@ -19,14 +19,14 @@ import soundfile
 from ivr.access.records import Records
 from ivr.access.service import Service
 from ivr.audio import RATE
-from ivr.audio.endpoint import FRAME
+from ivr.audio.frames import FRAME
 from ivr.dialog.prompts import PromptBook
 from ivr.sandbox.asterisk import CONTEXT, Layout, PrivateAsterisk, free_address
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.ear import Ear
 from ivr.sandbox.exchange import report_to_telephone
 from ivr.sandbox.site import NodeProcess
-from ivr.sandbox.telephone import Account, Telephone
+from ivr.sandbox.telephone import SipAccount, Telephone
 from ivr.settings import Address
 from tests.calls.stage import VOICELATCH, as_owner, asterisk, command, enrolled, in_turn, scenario, voices
 
@@ -197,7 +197,7 @@ async def test_what_setup_prints_is_enough_for_an_asterisk_on_another_host(versi
             number, ear = await enrolled(service, owner), await asyncio.to_thread(lambda: Ear(PromptBook.load()))
             await node.start()
 
-        account = Account(layout.sip, "201", "secret", here)
+        account = SipAccount(layout.sip, "201", "secret", here)
         record = await as_owner(lambda: Telephone(account, Caller(ear, owner, {"number": number})).dial("200"))
         assert (record.result, record.variables["user"]) == ("accepted", number)
         async with in_turn():

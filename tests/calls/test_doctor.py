@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ivr.node.doctor import Severity, examine
 from ivr.pbx import dialplan
-from ivr.pbx.doctor import Health, examine
 from ivr.pbx.setup import instructions
 from tests.calls.stage import change, command, in_turn, keying, scenario, site, voices
 
@@ -19,7 +19,7 @@ async def test_doctor_names_what_is_wrong_and_how_to_mend_it():
         etc, settings = place.pbx.asterisk.folder / "etc", place.service.data / "voicelatch.toml"
 
         async def complaints():
-            return {each.subject: each.text for each in await examine(settings.parent) if each.health is Health.ILL}
+            return {each.subject: each.text for each in await examine(settings.parent) if each.health is Severity.ILL}
 
         assert await complaints() == {}
 
@@ -60,7 +60,7 @@ async def test_a_relay_without_pyst2_is_found_out_and_the_printed_step_mends_it_
             return (await place.call("verify", keying(place, voices()[0], "0#"))).variables["reason"]
 
         found = await test_call()
-        assert (found.health, "pyst2" in found.text) == (Health.ILL, True)
+        assert (found.health, "pyst2" in found.text) == (Severity.ILL, True)
         assert (await reason(), place.service.log.search()[0].reason) == ("pbx_setup", "pbx_setup")
 
         step = re.search(
@@ -69,5 +69,5 @@ async def test_a_relay_without_pyst2_is_found_out_and_the_printed_step_mends_it_
         async with in_turn():
             status, said = await command(SYSTEM_PYTHON, *shlex.split(step))
         assert status == 0, said
-        assert (await test_call()).health is Health.WELL
+        assert (await test_call()).health is Severity.WELL
         assert await reason() == "asked_for_person"

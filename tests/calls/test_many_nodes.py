@@ -114,7 +114,7 @@ async def test_without_a_node_calls_are_turned_away_and_nodes_do_not_outlive_the
 
 
 def test_systemd_accepts_the_unit_and_waits_for_calls_to_finish(tmp_path):
-    from ivr.pbx.process import GRACE_SECONDS
+    from ivr.node.process import GRACE_SECONDS
 
     text, unit = (DEPLOY / "voicelatch.service").read_text(), configparser.ConfigParser()
     unit.read_string(text)

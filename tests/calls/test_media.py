@@ -8,9 +8,9 @@ import re
 import numpy as np
 
 from ivr.audio import RATE
-from ivr.audio.endpoint import FRAME
+from ivr.audio.frames import FRAME
 from ivr.sandbox.asterisk import free_address
-from ivr.sandbox.caller import Utterance
+from ivr.sandbox.caller import SpokenAnswer
 from ivr.sandbox.rtp import ALAW, Packet
 from ivr.sandbox.telephone import Telephone
 from tests.calls.stage import FAILURE, as_owner, enrolled, keying, reconfigure, scenario, site, voices
@@ -42,7 +42,7 @@ class InBandTelephone(Telephone):
             tones = [sum(0.2 * np.sin(2 * np.pi * hertz * time) for hertz in PAIRS[key]) for key in response]
             sound = np.concatenate([np.pad(tone, (0, len(tone))) for tone in tones])
             self._outbox += ALAW.encode(sound)
-        elif isinstance(response, Utterance):
+        elif isinstance(response, SpokenAnswer):
             super()._queue(response)
 
     def _on_rtp(self, data):

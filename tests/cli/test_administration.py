@@ -15,7 +15,6 @@ from tests.access.callers import Caller, enrolled, verify
 
 @pytest.fixture
 def data(tmp_path, monkeypatch):
-    fakes.install(monkeypatch)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VOICELATCH_DATA", str(tmp_path / "data"))
     return tmp_path / "data"
@@ -30,7 +29,7 @@ def run(*arguments, typed=None):
 def test_a_users_whole_life(data):
     added = run("user", "add", "[bold]Ada", "--group", "Staff", "--external-id", "S-1", "--json")
     assert "not enrolled" in run("user", "list")
-    with Service.open(data) as service:
+    with Service.open(data, load_engine=fakes.Engine.load) as service:
         Caller("ada").talk(service.enrolment(code=added["code"]))
         for voice in ("ada", "eve", "eve", "eve"):
             verify(service, voice, added["number"])
@@ -88,7 +87,7 @@ def test_one_command_moves_a_site_to_postgres(data, postgres):
 def test_the_corpus_is_a_manifest_with_each_answer_once_and_no_id_words(data, tmp_path):
     data.mkdir()
     (data / "voicelatch.toml").write_text("privacy.keep_audio_days = 30")
-    with Service.open(data, create=True) as service:
+    with Service.open(data, create=True, load_engine=fakes.Engine.load) as service:
         ada = enrolled(service, "ada")
         phrase = verify(service, "ada", ada).on("challenge")[0].phrase
     run("corpus", "export", "corpus")

@@ -3,12 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from ivr.access.steps import Ask, Outcome, Reason, Result, Topic
+from benchmarks.rehearsal import rehearse
+from ivr.access.steps import Ask, Topic
 from ivr.dialog.dialogue import Dialogue
+from ivr.outcomes import Outcome, Reason, Result
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.ear import Ear
-from ivr.sandbox.rehearsal import rehearse
-from ivr.sandbox.voices import Voice
+from ivr.sandbox.voices import CallerVoice
 from ivr.vocabulary import Phrase
 
 
@@ -19,7 +20,7 @@ def test_the_caller_is_told_to_wait_only_while_an_enrolment_is_slow_to_store(boo
         reply=lambda _: Outcome(Result.ENROLLED, Reason.NEW_VOICE),
         heard_all=lambda _: True,
     )
-    listener = Caller(Ear(book), Voice("silent", {}, ""))
+    listener = Caller(Ear(book), CallerVoice("silent", {}, ""))
 
     async def work(function, *arguments, urgent=False):
         await asyncio.sleep(seconds)

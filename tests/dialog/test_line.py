@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from benchmarks.rehearsal import rehearse
 from ivr.audio import RATE
-from ivr.audio.endpoint import FRAME
+from ivr.audio.frames import FRAME
 from ivr.dialog.line import WAIT_FOR_FIRST_KEY, WAIT_FOR_NEXT_KEY, WAIT_FOR_SPEECH, HangUp, Listening
-from ivr.sandbox.rehearsal import rehearse
 from ivr.vocabulary import Phrase
 
 PHRASE = Phrase((("three",), ("five",), ("eight",)))

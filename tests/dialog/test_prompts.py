@@ -4,15 +4,16 @@ import soundfile
 import soxr
 from typer.testing import CliRunner
 
-from ivr.access.steps import Ask, Problem, Result, Topic
+from ivr.access.steps import Ask, Problem, Topic
 from ivr.audio import RATE
 from ivr.cli.main import app
 from ivr.dialog.dialogue import wording
 from ivr.dialog.prompts import PromptBook, clip_paths, sentence_names
 from ivr.dialog.synthesis import plan
 from ivr.errors import InputError
+from ivr.outcomes import Result
 from ivr.sandbox.ear import Ear
-from ivr.sandbox.rtp import ALAW, GSM, ULAW, Decoder
+from ivr.sandbox.rtp import ALAW, GSM, ULAW, RtpDecoder
 from ivr.settings import AccessPoint, Settings
 from ivr.vocabulary import Phrase, load_vocabularies
 
@@ -101,7 +102,7 @@ def test_a_simulated_caller_understands_every_word(book, codec):
     ear = Ear(book)
     for vocabulary in load_vocabularies().values():
         for phrase in vocabulary.short_script():
-            sound, decoder = book.compose(vocabulary.language, ["challenge"], phrase).samples, Decoder(codec)
+            sound, decoder = book.compose(vocabulary.language, ["challenge"], phrase).samples, RtpDecoder(codec)
             heard = np.concatenate([decoder.decode(payload) for payload in codec.encode(sound)])
             assert ear.understand(heard) == ["challenge", *(f"words/{word}" for word in phrase.words)]
 

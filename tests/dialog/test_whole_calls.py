@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
+from benchmarks.rehearsal import rehearse_call
+from benchmarks.resetting import reset_limits
 from ivr.access.service import Service
 from ivr.sandbox.caller import Caller, Leave
 from ivr.sandbox.ear import Ear
-from ivr.sandbox.rehearsal import rehearse_call
 from ivr.sandbox.site import enrol_without_a_call
 from tests.calls.stage import voices
 
@@ -90,7 +91,7 @@ def test_an_enrolment_is_stored_whole_or_not_at_all(service, call):
 
 def test_a_verification_that_is_left_at_any_step_lets_nobody_in(service, number, call):
     def begin():
-        service.reset_limits()
+        reset_limits(service)
         return service.verification()
 
     *left, (outcome, heard) = hang_up_at_every_step(call, begin, id_word=number)
@@ -101,7 +102,7 @@ def test_a_verification_that_is_left_at_any_step_lets_nobody_in(service, number,
 def test_the_admin_extension_left_at_any_step_before_the_enrolment_stores_nothing(service, number, call, owner):
     before, reached = service.people.get(number).enrolments[0].enrolled_at, []
     for last in ("number", "challenge", "pin", "whom_to_enrol", "top_up", "hand_over", "take"):
-        service.reset_limits()
+        reset_limits(service)
         leave = lambda _, names, last=last: Leave() if names[0].removesuffix("_brief") == last else None  # noqa: E731
         outcome, _ = call(service.administration(), leave, number=number, whom_to_enrol=number, top_up="1")
         reached.append(outcome.result)

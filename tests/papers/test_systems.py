@@ -9,11 +9,13 @@ from typer.testing import CliRunner
 
 from ivr.cli.main import app
 from ivr.errors import InputError
+from ivr.scoring.bundle import bundle
 from ivr.scoring.engine import Engine
+from ivr.scoring.fingerprint import History
 from ivr.scoring.hmm.world import World
 from ivr.scoring.papers.options import DtwOptions, HmmOptions, NodesOptions
 from ivr.scoring.verdicts import Decision
-from ivr.scoring.verification import CLEAR, Calibrated, Verification
+from ivr.scoring.verification import Calibrated, Verification
 from ivr.scoring.voiceprint import Reference, Voiceprint
 from ivr.training.hmm.worlds import train_words
 from ivr.training.manifest import Clip, write_manifest
@@ -79,7 +81,7 @@ def test_the_owner_scores_above_a_stranger_in_words_and_phrases(choice):
     for words in (WORDS[:1], WORDS[::-1]):
         owner, stranger = (score(engine, voiceprint, voice, words) for voice in (OWNER, STRANGER))
         assert owner > max(stranger, 0)
-        assert stranger < CLEAR
+        assert stranger < -bundle().decision.mismatch
 
 
 @pytest.mark.parametrize("choice", ["dtw", "hmm", "hmm states=phonemes mixtures=1", "nodes"])

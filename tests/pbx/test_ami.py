@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ivr.access.steps import Identity, Origin, Outcome, Reason, Result
 from ivr.errors import InputError
+from ivr.outcomes import Identity, Origin, Outcome, Reason, Result
 from ivr.pbx import ami
 from ivr.settings import Ami
 

@@ -4,20 +4,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ivr.pbx.audiosocket import AudioSocketError, Decoder, Kind, Message
+from ivr.pbx.audiosocket import AudioSocketError, Decoder, Message, MessageKind
 
 MESSAGES = [
-    Message(Kind.UUID, bytes(range(16))),
-    Message(Kind.AUDIO, bytes(320)),
-    Message(Kind.KEY, b"#"),
-    Message(Kind.END),
+    Message(MessageKind.UUID, bytes(range(16))),
+    Message(MessageKind.AUDIO, bytes(320)),
+    Message(MessageKind.KEY, b"#"),
+    Message(MessageKind.END),
 ]
 STREAM = b"".join(map(bytes, MESSAGES))
 
 
 def test_the_wire_format():
-    assert bytes(Message(Kind.END)) == b"\0\0\0"
-    assert bytes(Message(Kind.AUDIO, bytes(320)))[:3] == b"\x10\x01\x40"
+    assert bytes(Message(MessageKind.END)) == b"\0\0\0"
+    assert bytes(Message(MessageKind.AUDIO, bytes(320)))[:3] == b"\x10\x01\x40"
 
 
 @settings(derandomize=True)

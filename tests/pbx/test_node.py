@@ -10,9 +10,9 @@ import pytest
 
 from ivr.access.service import Service
 from ivr.errors import InputError
+from ivr.node.node import Node
 from ivr.pbx import gate
-from ivr.pbx.audiosocket import Kind, Message
-from ivr.pbx.node import Node
+from ivr.pbx.audiosocket import Message, MessageKind
 from ivr.settings import Pbx
 
 HEADER = "agi_channel: PJSIP/door-01\nagi_version: {version}\nagi_callerid: 201\nagi_arg_1: verify\n\n"
@@ -75,7 +75,7 @@ class StandIn:
 
     async def open_audio(self):
         self.played, self.audio = await self.stack.enter_async_context(connected(self.node.audio_address))
-        self.audio.write(bytes(Message(Kind.UUID, self.token.bytes)))
+        self.audio.write(bytes(Message(MessageKind.UUID, self.token.bytes)))
         await self.played.readexactly(323)
 
     async def variables(self):
@@ -137,7 +137,7 @@ async def test_a_uuid_works_once(node, pbx):
     await pbx.answer()
     await pbx.open_audio()
     async with connected(node.audio_address) as (reader, writer):
-        writer.write(bytes(Message(Kind.UUID, pbx.token.bytes)))
+        writer.write(bytes(Message(MessageKind.UUID, pbx.token.bytes)))
         assert await is_closed(reader)
 
 
@@ -169,7 +169,7 @@ async def test_the_call_is_handed_back_with_an_end_message_and_the_socket_left_o
     await pbx.ring()
     await pbx.answer()
     await pbx.open_audio()
-    pbx.audio.write(bytes(Message(Kind.KEY, b"0")) + bytes(Message(Kind.KEY, b"#")))
+    pbx.audio.write(bytes(Message(MessageKind.KEY, b"0")) + bytes(Message(MessageKind.KEY, b"#")))
     while (header := await pbx.played.readexactly(3)) != b"\0\0\0":
         assert header == b"\x10\x01\x40"
         await pbx.played.readexactly(320)
@@ -202,7 +202,7 @@ async def test_a_script_that_was_meant_for_freepbx_is_named(node, caplog):
 
 async def test_a_node_is_stuck_only_while_a_caller_waits_for_a_thread(node, pbx, monkeypatch):
     """Its pulse then stops, and the supervisor ends it."""
-    monkeypatch.setattr("ivr.pbx.node.STUCK_SECONDS", 0.05)
+    monkeypatch.setattr("ivr.node.node.STUCK_SECONDS", 0.05)
     await pbx.ring()
     await pbx.answer()
     await asyncio.sleep(0.1)

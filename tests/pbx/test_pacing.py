@@ -4,13 +4,13 @@ import socket
 import numpy as np
 import uvloop
 
+from benchmarks.rehearsal import rehearse
 from ivr.audio import RATE
-from ivr.audio.endpoint import FRAME, FRAME_SECONDS
 from ivr.audio.files import to_pcm
+from ivr.audio.frames import FRAME, FRAME_SECONDS
 from ivr.dialog.line import Prompt
-from ivr.pbx.audiosocket import Decoder, Kind
+from ivr.pbx.audiosocket import Decoder, MessageKind
 from ivr.pbx.lines import AudioSocketLine, PbxLine
-from ivr.sandbox.rehearsal import rehearse
 
 
 def test_a_prompt_is_sent_to_its_end_after_the_node_has_stalled():
@@ -52,7 +52,7 @@ def test_each_line_gets_its_own_audio_in_order_though_one_pbx_is_slow_and_one_ha
         async def receive(pbx):
             decoder, messages = Decoder(), []
             with pbx:
-                while not messages or messages[-1].kind is not Kind.END:
+                while not messages or messages[-1].kind is not MessageKind.END:
                     messages += decoder.feed(await asyncio.get_running_loop().sock_recv(pbx, 3000))
             return b"".join(message.payload for message in messages)
 

@@ -6,7 +6,7 @@ import pytest
 
 from ivr.access.service import Service
 from ivr.errors import InputError
-from ivr.pbx.node import Node
+from ivr.node.node import Node
 from ivr.sandbox.asterisk import free_address
 from ivr.web.server import serving
 from tests.web.consoles import bearer

@@ -13,7 +13,7 @@ import pytest
 PROGRAM = """
 import signal, sys, time
 from ivr.errors import InputError
-from ivr.pbx.supervisor import Pulse, Supervisor
+from ivr.node.supervisor import Pulse, Supervisor
 
 def serve(post):
     if "mistake" in sys.argv:

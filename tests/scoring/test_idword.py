@@ -5,7 +5,7 @@ from ivr.errors import InputError
 from ivr.scoring import idword
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import WORLDS
-from ivr.scoring.idword import Directory, IdWord, id_word
+from ivr.scoring.idword import IdWord
 from ivr.training.manifest import read_manifest
 from tests.scoring.espeak import say
 
@@ -23,36 +23,36 @@ def engine():
 
 @pytest.fixture(scope="module")
 def words(engine):
-    return {number: id_word(engine, takes(*user)) for number, user in USERS.items()}
+    return {number: engine.id_word(takes(*user)) for number, user in USERS.items()}
 
 
 @pytest.mark.parametrize("shortlist", [2, 400])
 def test_word_and_voice_together_name_the_owner(engine, words, monkeypatch, shortlist):
     monkeypatch.setattr(idword, "SHORTLIST", shortlist)
-    directory = Directory(engine, {number: IdWord.from_bytes(word.to_bytes()) for number, word in words.items()})
+    directory = engine.id_word_index({number: IdWord.from_bytes(word.to_bytes()) for number, word in words.items()})
     assert [directory.identify(say(word, 3, voice)) for word, voice in USERS.values()] == list(USERS)
 
 
 def test_nobody(engine, words):
-    directory = Directory(engine, {11: words[11]})
+    directory = engine.id_word_index({11: words[11]})
     noise = np.random.default_rng(0).standard_normal(8000, np.float32) / 10
     for samples in (say("sixty-six", 0, "en+f3"), noise, noise[:0], 0 * noise):
         assert directory.identify(samples) is None
-    assert Directory(engine, {}).identify(say("marvin")) is None
+    assert engine.id_word_index({}).identify(say("marvin")) is None
 
 
 def test_a_word_is_confusable_only_in_the_same_voice_and_never_with_its_owner(engine, words):
-    directory, again = Directory(engine, {11: words[11], 13: words[13]}), takes("marvin", "en-us", (3, 4))
+    directory, again = engine.id_word_index({11: words[11], 13: words[13]}), takes("marvin", "en-us", (3, 4))
     assert directory.confusable(again, 15)
     assert not directory.confusable(again, 11)
     assert not directory.confusable(takes("marvin", "en+f3"), 15)
     assert not directory.confusable(takes("elephant", "en-us"), 15)
-    assert not Directory(engine, {}).confusable(again, 15)
+    assert not engine.id_word_index({}).confusable(again, 15)
 
 
 def test_silence_cannot_be_an_id_word(engine):
     with pytest.raises(InputError, match="speech"):
-        id_word(engine, [say("marvin"), np.zeros(8000, np.float32)])
+        engine.id_word([say("marvin"), np.zeros(8000, np.float32)])
 
 
 def test_damaged_and_stale_words_are_refused(words):
@@ -61,13 +61,13 @@ def test_damaged_and_stale_words_are_refused(words):
         with pytest.raises(InputError, match="damaged"):
             IdWord.from_bytes(damaged)
     with pytest.raises(ValueError, match="rebuilt"):
-        Directory(Engine.load(), words)
+        Engine.load().id_word_index(words)
 
 
 def test_real_names(engine, speech):
     enrolment, tests = (read_manifest(speech / "bench/names" / name) for name in ("enrol.csv", "test.csv"))
     names = sorted({clip.speaker for clip in enrolment})
     own = [[clip.samples for clip in enrolment if clip.speaker == name] for name in names]
-    directory = Directory(engine, {number: id_word(engine, each) for number, each in enumerate(own)})
+    directory = engine.id_word_index({number: engine.id_word(each) for number, each in enumerate(own)})
     right = [directory.identify(clip.samples) == names.index(clip.speaker) for clip in tests if clip.speaker in names]
     assert np.mean(right) >= 0.97

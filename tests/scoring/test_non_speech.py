@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.sounds import sentences, sounds, spoken_prompt
 from ivr.scoring.engine import Engine
+from ivr.scoring.fingerprint import History
 from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.verdicts import Decision, Verdict
 from ivr.scoring.verification import Calibrated, Verification

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from ivr.scoring.checks.goats import LIKELY_GOAT, goat_risk
+from ivr.scoring.bundle import bundle
+from ivr.scoring.checks.goats import goat_risk
 from ivr.scoring.checks.takes import review_takes
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import WORLDS
@@ -48,7 +49,7 @@ def first_replaced(enrolment, samples):
 
 
 def test_good_takes_pass_at_every_step(enrolment):
-    engine, _, answers = enrolment
+    _, _, answers = enrolment
     for count in range(len(answers) + 1):
         assert review_takes(answers[:count]) == [None] * count
 
@@ -92,5 +93,5 @@ def test_a_voice_that_keeps_changing_is_a_likely_goat(enrolment):
         engine.hear(say(" ".join(each.words), 0, voice), each.words)
         for each, voice in zip(steady, voices, strict=False)
     ]
-    assert goat_risk(steady) < LIKELY_GOAT <= goat_risk(changing)
+    assert goat_risk(steady) < bundle().goats.likely_above <= goat_risk(changing)
     assert goat_risk(steady[:1]) == goat_risk([]) == 0

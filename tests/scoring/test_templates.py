@@ -3,11 +3,12 @@ from itertools import product
 import numpy as np
 import pytest
 
+from benchmarks.templates import heard
 from ivr.audio.features import coarse_bands, power_spectra
 from ivr.audio.quality import measure
 from ivr.audio.simulation import SimulatedChannel, random_handset, random_room
+from ivr.scoring.bundle import bundle
 from ivr.scoring.checks.template_learning import TemplateTake, learn_templates
-from ivr.scoring.checks.templates import WRONG_BELOW
 from tests.scoring.espeak import say
 
 WORDS = ("apple", "river", "garden", "mountain", "yellow")
@@ -39,12 +40,12 @@ def test_only_the_word_that_was_said_is_heard(templates, said, other_line):
     rng = np.random.default_rng(1)
     line = SimulatedChannel(random_room(rng), None, 15, random_handset(rng), 0, "GSM610")
     answer = analysed(line.carry(say(said, 3), rng) if other_line else say(said, 3))
-    assert [word for word in WORDS if templates.heard(*answer, [word])] == [said]
+    assert [word for word in WORDS if heard(templates, *answer, [word])] == [said]
 
 
 @pytest.mark.parametrize("said", ["sixteen", "hello there"])
 def test_a_word_from_outside_the_vocabulary_is_none_of_them(templates, said):
-    assert not any(templates.heard(*analysed(say(said)), [word]) for word in WORDS)
+    assert not any(heard(templates, *analysed(say(said)), [word]) for word in WORDS)
 
 
 def test_connected_words_are_learnt_without_times_and_checked_one_by_one():
@@ -53,10 +54,14 @@ def test_connected_words_are_learnt_without_times_and_checked_one_by_one():
     ]
     templates = learnt((phrase, index % 3) for index, phrase in enumerate(phrases))
     answer = analysed(say("yellow garden apple", 3))
-    assert templates.heard(*answer, ["yellow", "garden", "apple"])
-    assert (templates.fits(*answer, ["yellow", "river", "apple"]) < WRONG_BELOW).tolist() == [False, True, False]
-    assert not templates.heard(*answer, ["apple", "garden", "yellow"])
-    assert not templates.heard(*analysed(say("yellow garden", 3)), ["yellow", "garden", "apple"])
+    assert heard(templates, *answer, ["yellow", "garden", "apple"])
+    assert (templates.fits(*answer, ["yellow", "river", "apple"]) < bundle().words.template_wrong_below).tolist() == [
+        False,
+        True,
+        False,
+    ]
+    assert not heard(templates, *answer, ["apple", "garden", "yellow"])
+    assert not heard(templates, *analysed(say("yellow garden", 3)), ["yellow", "garden", "apple"])
     assert templates.heard_all(*answer, ["yellow", "garden", "apple"])
     assert not templates.heard_all(*analysed(say("yellow garden", 3)), ["yellow", "garden", "apple"])
     assert not templates.heard_all(*answer, ["yellow", "garden", "unrecorded"])
@@ -73,19 +78,21 @@ def test_short_and_long_words_of_a_long_phrase_are_learnt_in_their_places():
         TemplateTake(tuple(words), [bands], speech) for words, (bands, speech) in map(phrase, range(3), range(3))
     ]
     templates = learn_templates(recordings)
-    assert [word for word in short + long if not templates.heard(*analysed(say(word, 3)), [word])] == []
+    assert [word for word in short + long if not heard(templates, *analysed(say(word, 3)), [word])] == []
 
 
 def test_a_word_with_no_template_passes_while_the_others_are_still_checked(templates):
     answer = analysed(np.concatenate([say("sixteen"), say("river", 3)]))
-    assert templates.heard(*answer, ["sixteen", "river"])
-    assert not templates.heard(*answer, ["sixteen", "apple"])
-    assert templates.heard(*answer, [])
+    assert heard(templates, *answer, ["sixteen", "river"])
+    assert not heard(templates, *answer, ["sixteen", "apple"])
+    assert heard(templates, *answer, [])
 
 
 @pytest.mark.parametrize("length", [0, 200, 8000])
 def test_silence_is_no_word(templates, length):
-    assert (templates.fits(*analysed(np.zeros(length, np.float32)), ["apple"]) < WRONG_BELOW).all()
+    assert (
+        templates.fits(*analysed(np.zeros(length, np.float32)), ["apple"]) < bundle().words.template_wrong_below
+    ).all()
 
 
 def test_references_without_words_or_speech():

@@ -1,4 +1,3 @@
-import json
 import shutil
 from dataclasses import replace
 
@@ -7,11 +6,11 @@ import pytest
 
 from ivr.audio import RATE
 from ivr.errors import InputError
+from ivr.scoring.checks.health import Health
 from ivr.scoring.engine import Engine
-from ivr.scoring.fingerprint import fingerprint
+from ivr.scoring.fingerprint import History, fingerprint
 from ivr.scoring.hmm.world import WORLDS
 from ivr.scoring.speaker.calibration import Calibration
-from ivr.scoring.systems import CALIBRATION
 from ivr.scoring.verdicts import Decision, Flaw, Verdict
 from ivr.scoring.verification import Calibrated, Hits, Verification, threshold
 from ivr.scoring.voiceprint import Reference, Voiceprint, retained
@@ -41,10 +40,14 @@ def voiceprint(engine, references):
     return engine.enrol(references)
 
 
+def verification(engine, voiceprint, site, history=()):
+    return Verification(engine, engine.claimant(voiceprint, site), Calibrated(), History(history))
+
+
 @pytest.fixture
 def call(engine, voiceprint):
     """With no history: a synthesiser's takes are so alike that they are near to being replays."""
-    return Verification(engine, voiceprint, engine.site([voiceprint]), Calibrated(), History([]))
+    return verification(engine, voiceprint, engine.site([voiceprint]))
 
 
 def answer(engine, call, samples, prompt="four one nine"):
@@ -60,9 +63,10 @@ def whole_call(engine, call, voice):
 @pytest.mark.parametrize(("users", "margin", "learnt"), [(12, 0.3, False), (12, 1, True), (1, 1, False), (1, 3, True)])
 def test_only_a_confident_acceptance_is_learnt_from(engine, voiceprint, monkeypatch, users, margin, learnt):
     monkeypatch.setattr(Calibration, "llr", lambda *_: threshold(0.001, 3) + margin)
-    call = Verification(engine, voiceprint, replace(engine.site([]), speakers=users), Calibrated(), History([]))
+    call = verification(engine, voiceprint, replace(engine.site([]), speakers=users))
     assert whole_call(engine, call, OWNER).decision is Decision.ACCEPT
-    assert len(call.to_learn) == learnt
+    assert len(call.to_learn(Health(DIGITS, {}))) == learnt
+    assert call.to_learn(Health(DIGITS, {"one": {"strikes": 1}})) == []
 
 
 def test_the_owner_is_accepted_early(engine, call):
@@ -73,7 +77,7 @@ def test_the_owner_is_accepted_early(engine, call):
 def test_a_stranger_is_rejected_for_good_and_teaches_nothing(engine, call):
     assert whole_call(engine, call, STRANGER).decision is Decision.REJECT
     assert answer(engine, call, spoken("zero two six", 4), "zero two six").verdict is Verdict.MATCH
-    assert (call.decision, call.to_learn) == (Decision.REJECT, [])
+    assert (call.decision, call.to_learn(Health(DIGITS, {}))) == (Decision.REJECT, [])
 
 
 def test_wrong_words_in_the_right_voice_are_scored_but_never_count(engine, call):
@@ -85,7 +89,7 @@ def test_wrong_words_in_the_right_voice_are_scored_but_never_count(engine, call)
 
 def test_the_enrolments_own_audio_is_a_replay_even_when_clipped(engine, references, voiceprint):
     history = [fingerprint(reference.samples) for reference in references]
-    call = Verification(engine, voiceprint, engine.site([]), Calibrated(), history)
+    call = verification(engine, voiceprint, engine.site([]), history)
     assert answer(engine, call, (spoken("four one nine", take=0) * 12).clip(-1, 1)).verdict is Verdict.REPLAY
 
 
@@ -131,7 +135,7 @@ def test_an_answer_is_over_only_when_its_last_word_was_heard(engine):
 def test_words_that_no_world_has_are_checked_by_the_references(engine):
     words = ["window", "garden", "seventeen"]
     voiceprint = engine.enrol([Reference(say(word, take), (word,)) for word in words for take in range(3)])
-    call = Verification(engine, voiceprint, engine.site([]), Calibrated(), History([]))
+    call = verification(engine, voiceprint, engine.site([]))
     assert answer(engine, call, say("garden", 3), "garden").verdict is Verdict.MATCH
     assert answer(engine, call, say("window", 3), "seventeen").verdict is Verdict.WRONG_WORDS
 
@@ -139,7 +143,7 @@ def test_words_that_no_world_has_are_checked_by_the_references(engine):
 def test_a_second_enrolment_of_the_same_voice_is_not_held_against_its_owner(engine, voiceprint):
     again = engine.enrol([Reference(say(word, 4), (word,)) for word in DIGITS])
     heard = engine.hear(spoken("four one nine"), ("four", "one", "nine"))
-    call = Verification(engine, voiceprint, engine.site([voiceprint, again]), Calibrated(), History([]))
+    call = verification(engine, voiceprint, engine.site([voiceprint, again]))
     assert call.judge(heard).score > threshold(0.001, 3)
 
 
@@ -189,11 +193,3 @@ def test_a_spoilt_world_is_refused_with_the_cause(tmp_path, name, spoil, cause):
     (world / name).write_bytes(spoil((world / name).read_bytes()))
     with pytest.raises(InputError, match=cause):
         Engine.load(world)
-
-
-def test_a_calibration_that_is_not_a_number_is_refused(tmp_path):
-    fields = json.loads(CALIBRATION.read_text())
-    fields["weights"]["word"]["one"] = float("nan")
-    (tmp_path / "c.json").write_text(json.dumps(fields))
-    with pytest.raises(InputError, match="not a number"):
-        Calibration.load(tmp_path / "c.json")

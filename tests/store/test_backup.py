@@ -5,11 +5,11 @@ from sqlalchemy import select
 
 from ivr.access.service import Service
 from ivr.errors import InputError
-from ivr.store.backup import back_up
 from ivr.store.keys import new_key, write_keys
-from ivr.store.restore import restore
+from ivr.store.maintenance.backup import back_up
+from ivr.store.maintenance.restore import restore
+from ivr.store.maintenance.transfer import move_to_postgres
 from ivr.store.tables import Base
-from ivr.store.transfer import move_to_postgres
 from tests.access.callers import enrolled, verify
 from tests.access.sites import sqlite_only
 

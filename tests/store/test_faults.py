@@ -9,10 +9,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, text
 
+from benchmarks.resetting import reset_limits
 from ivr.access.records import Records
 from ivr.access.service import Service
-from ivr.access.steps import Result
 from ivr.errors import InputError
+from ivr.outcomes import Result
 from ivr.store.keys import new_key, write_keys
 from ivr.store.tables import Attempt, Base, EnrolmentCode, StoredReference, Voice, VoiceModel
 from tests.access import fakes
@@ -78,7 +79,7 @@ def test_a_fault_at_any_statement_of_a_verification_lets_nobody_in(open_site, vo
     service.people.set_pin(ada, PIN)
     service.warm_up()
     for statement in itertools.count(1):
-        service.reset_limits()
+        reset_limits(service)
         database.fail_at(statement, stays_away=rng.random() < 0.5)
         caller = verify(service, voice, id_word=[fakes.say("ada", ("ada",))])
         reached = database.seen >= statement
@@ -102,7 +103,7 @@ def test_a_hang_up_at_every_step_is_logged_and_changes_nothing(open_site, kind):
     service.people.set_pin(boss, PIN)
     code = service.people.issue_code(ada).digits
     for step in itertools.count():
-        service.reset_limits()
+        reset_limits(service)
         replies = {"code": [code], "whom_to_enrol": [ada], "new_id_word": [fakes.say("ada", ("ada",))] * 3}
         caller = Caller("boss", boss, hang_up_at=step, **replies).talk(getattr(service, kind)())
         if len(caller.asked) <= step:

@@ -8,13 +8,14 @@ import pytest
 from sqlalchemy import select, update
 
 from ivr.access import housekeeping
-from ivr.access.concerns import Concern
 from ivr.access.records import Records
-from ivr.access.steps import Origin
 from ivr.audio.files import decode_audio, to_pcm
 from ivr.errors import InputError
+from ivr.outcomes import Origin
 from ivr.store.keys import read_keys
-from ivr.store.rotation import add_key, rotate_key, sealed_columns
+from ivr.store.maintenance.rotation import add_key, rotate_key, sealed_columns
+from ivr.store.queries.facts import take_turn
+from ivr.store.queries.users import Concern
 from ivr.store.tables import (
     Attempt,
     Base,
@@ -210,7 +211,7 @@ class TestExpiry:
         ada, bob = enrolled(service, "ada"), enrolled(service, "bob")
         time.advance(days=5000)
         service.keep_house()
-        assert (service.notice().users, service.people.count("", Concern.EXPIRING.condition)) == (2, 2)
+        assert (service.notice().users, service.people.count("", Concern.EXPIRING)) == (2, 2)
         time.advance(days=29)
         service.keep_house()
         verify(service, "ada", ada)
@@ -244,5 +245,5 @@ class TestExpiry:
     def test_a_job_is_done_by_one_node_in_each_period(self, open_site, time):
         nodes = [open_site(), open_site()]
         for _ in range(2):
-            assert [housekeeping.take_turn(node.database, "job", housekeeping.EVERY) for node in nodes] == [True, False]
+            assert [take_turn(node.database, "job", housekeeping.EVERY) for node in nodes] == [True, False]
             time.advance(hours=1)

@@ -9,7 +9,7 @@ from starlette.testclient import TestClient
 
 from ivr.access.accounts import Accounts
 from ivr.audio.files import encode_wav
-from ivr.pbx.node import Node
+from ivr.node.node import Node
 from ivr.roles import Role
 from ivr.web.app import create_app
 from ivr.web.backend import Backend

@@ -7,14 +7,15 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
-from ivr.access.concerns import Concern
 from ivr.access.importing import import_people
-from ivr.access.references import Recorded
-from ivr.access.steps import Origin, Problem, Reason, Result, Topic
+from ivr.access.steps import Problem, Topic
 from ivr.audio.files import decode_audio
 from ivr.errors import InputError
+from ivr.outcomes import Origin, Reason, Result
 from ivr.roles import Role
 from ivr.scoring.verdicts import Verdict
+from ivr.store.queries.references import Recorded
+from ivr.store.queries.users import Concern
 from ivr.store.tables import Voice
 from ivr.web import explanations
 from tests.access.callers import Caller, enrol, enrolled, verify
@@ -129,7 +130,7 @@ def test_users_who_need_a_look_are_found(console):
         "locked": "locked",
         "not_enrolled": "new",
     }.items():
-        assert [person.name for person in service.people.search("", Concern(concern).condition)] == [name]
+        assert [person.name for person in service.people.search("", Concern(concern))] == [name]
     assert "Failing words: 1 user" in admin.get("/").text
     assert "Hard to verify" in admin.get(f"/people/{numbers[0]}").text
     assert "Unlocked" in admin.submit(f"/people/{numbers[3]}/unlock").text

@@ -5,8 +5,9 @@ import pytest
 import soundfile
 
 from ivr.access import tradeoff
-from ivr.api import InputError, Voicelatch
+from ivr.api import Voicelatch
 from ivr.audio.files import encode_wav
+from ivr.errors import InputError
 from ivr.sandbox.caller import spoken
 from ivr.sandbox.voices import digit_voices
 from ivr.scoring.voiceprint import Reference

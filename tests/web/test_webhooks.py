@@ -9,9 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx2
 import pytest
 
-from ivr.access.outbox import LEASE, RETRY_AFTER, Outbox
-from ivr.access.steps import Origin
 from ivr.errors import InputError
+from ivr.outcomes import Origin
+from ivr.store.queries.outbox import LEASE, RETRY_AFTER, Outbox
 from ivr.web.api.models import ResultMessage
 from tests.access.callers import enrolled, verify
 from tests.access.sites import sqlite_only

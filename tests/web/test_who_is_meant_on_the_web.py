@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from ivr.access.steps import Origin
+from ivr.outcomes import Origin
 from tests.access.callers import enrolled, verify
 from tests.access.sites import sqlite_only
 

@@ -85,8 +85,10 @@ class PublishedModel:
         return numbers
 
     def extract(self, utterance: Utterance) -> Embeddings:
-        vector = self._session.run(None, {self._input: self.filter_banks(utterance.samples)[None]})[0]
-        return Embeddings(unit(np.nan_to_num(vector.reshape(1, -1))))
+        return Embeddings(self.embed(utterance.samples)[None])
+
+    def embed(self, samples: Samples) -> Floats:
+        return unit(np.nan_to_num(self._session.run(None, {self._input: self.filter_banks(samples)[None]})[0].ravel()))
 
     def filter_banks(self, samples: Samples) -> Floats:
         """(frames, bands) as the model's makers compute them, less their mean."""

@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import AwareDatetime, Field
 
-from ivr.access.details import printable
-from ivr.access.log import Entry
-from ivr.access.steps import Kind, Reason, Result
+from ivr.outcomes import Kind, Reason, Result
+from ivr.store.queries.log import Entry
+from ivr.text import printable
 from ivr.web.api.models import LARGEST_ID, LoggedCall, LoggedCalls, Text
 from ivr.web.backend import Backend, TheBackend
 

@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ivr.access.details import MOST_LETTERS
-from ivr.access.log import Entry
-from ivr.access.steps import NUMBER_DIGITS, Identity, Kind, Reason, Result
+from ivr.access.steps import NUMBER_DIGITS
+from ivr.outcomes import Identity, Kind, Reason, Result
+from ivr.store.queries.log import Entry
+from ivr.text import MOST_LETTERS
 
 LARGEST_ID = 2**31 - 1
 

@@ -5,13 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from ivr.access.concerns import Concern
-from ivr.access.details import printable
-from ivr.store import tables
+from ivr.store.queries.users import Concern
 from ivr.web.api.models import LARGEST_ID, Code, NewCode, NewEnrolmentCall, NewUser, Text, User, UserChanges, Users
 from ivr.web.backend import TheBackend, TheOperator
 from ivr.web.problems import API
-from ivr.web.ringing import ring_to_enrol
 
 router = APIRouter(prefix="/users", tags=["users"])
 
@@ -26,11 +23,9 @@ def list_users(
     offset: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0,
 ) -> Users:
     """By name."""
-    people, where = backend.service.people, [only.condition] if only else []
-    if external_id is not None:
-        where.append(tables.User.external_id == printable(external_id))
-    found = people.search(q, *where, limit=limit, offset=offset)
-    return Users(users=[User.model_validate(person) for person in found], total=people.count(q, *where))
+    people = backend.service.people
+    found = people.search(q, only, external_id, limit=limit, offset=offset)
+    return Users(users=[User.model_validate(person) for person in found], total=people.count(q, only, external_id))
 
 
 @router.post("", status_code=HTTPStatus.CREATED)
@@ -74,4 +69,4 @@ async def ring_user_to_enrol(
     backend: TheBackend, operator: TheOperator, number: str, call: NewEnrolmentCall | None = None
 ) -> None:
     """Returns once the telephone is answered, or with 424 after at most 45 s. The result comes as any call's does."""
-    await ring_to_enrol(backend, number, **(call or NewEnrolmentCall()).model_dump(), actor=operator.actor)
+    await backend.ring_to_enrol(number, **(call or NewEnrolmentCall()).model_dump(), actor=operator.actor)

@@ -6,17 +6,18 @@ from typing import Annotated
 from fastapi import APIRouter, BackgroundTasks, File, Form, HTTPException, Response, UploadFile
 from fastapi.responses import JSONResponse
 
+from ivr import outcomes
 from ivr.access import steps
-from ivr.access.call import LONGEST_ANSWER_SECONDS
-from ivr.access.details import printable
-from ivr.access.statistics import is_in_progress
+from ivr.access.flows.call import LONGEST_ANSWER_SECONDS
 from ivr.audio import Samples
 from ivr.audio.files import decode_audio
+from ivr.pbx.ringing import ring_to_verify, way_to_ring
+from ivr.store.queries.log import is_in_progress
+from ivr.text import printable
 from ivr.web.api.models import Challenge, NewChallenge, NewVerification, NoChallenge, Outcome, Phrase, Verification
 from ivr.web.backend import TheBackend, TheOperator
 from ivr.web.explanations import REASONS
 from ivr.web.problems import API
-from ivr.web.ringing import ring_to_verify, way_to_ring
 
 router = APIRouter(tags=["verification"])
 
@@ -31,11 +32,11 @@ _MOST_RECORDINGS = 12
 )
 def issue_challenge(backend: TheBackend, operator: TheOperator, claim: NewChallenge) -> Challenge | Response:
     """Phrases for the caller to repeat. This is one of the user's tries, whether or not it is answered."""
-    origin = steps.Origin(claim.caller_id, operator.actor, via="api")
+    origin = outcomes.Origin(claim.caller_id, operator.actor, via="api")
     issued = backend.service.challenges.issue(claim.user, backend.access_point(claim.access_point), origin)
-    if isinstance(issued, steps.Outcome):
+    if isinstance(issued, outcomes.Outcome):
         refused = NoChallenge(result=issued.result, reason=issued.reason, user=None, detail=REASONS[issued.reason][1])
-        broken = issued.result is steps.Result.ERROR
+        broken = issued.result is outcomes.Result.ERROR
         return JSONResponse(refused.model_dump(), HTTPStatus.SERVICE_UNAVAILABLE if broken else HTTPStatus.CONFLICT)
     return Challenge(
         id=issued.token,
@@ -77,9 +78,9 @@ def ring_user_to_verify(
     if wanted.phone and not operator.administers:
         raise HTTPException(HTTPStatus.FORBIDDEN, f"The role {operator.role} may only ring a user's own phone.")
     point = backend.access_point(wanted.access_point)
-    ami, phone = way_to_ring(backend, backend.service.people.get(wanted.user), wanted.phone)
+    ami, phone = way_to_ring(backend.node.ami, backend.service.people.get(wanted.user), wanted.phone)
     call_back = backend.call_backs.begin(wanted.user, actor=operator.actor)
-    later.add_task(ring_to_verify, backend, ami, phone, point, call_back)
+    later.add_task(ring_to_verify, backend.call_backs, ami, phone, point, call_back)
     response.headers["Location"] = f"{API}/verifications/{call_back}"
     return Verification(id=call_back, status="ringing")
 

@@ -9,13 +9,12 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from ivr.access.details import printable
-from ivr.access.log import Entry, Log
-from ivr.access.statistics import is_in_progress
-from ivr.access.steps import Reason, Result
+from ivr.outcomes import Reason, Result
 from ivr.scoring.verdicts import Verdict
 from ivr.scoring.verification import threshold
+from ivr.store.queries.log import Entry, Log, is_in_progress
 from ivr.tables import format_table
+from ivr.text import printable
 from ivr.web.api.log import CallId, logged_call
 from ivr.web.api.models import LARGEST_ID
 from ivr.web.pages.visit import Blank, Visit
@@ -32,7 +31,7 @@ _COLUMNS = (
 Day = Annotated[date, Field(ge=date(1970, 1, 2), lt=date(9000, 1, 1))]
 
 
-class Filter(BaseModel):
+class LogQuery(BaseModel):
     q: str = ""
     result: Annotated[Result | None, Blank] = None
     reason: Annotated[Reason | None, Blank] = None
@@ -53,7 +52,7 @@ class Filter(BaseModel):
 
 
 @router.get("/log")
-def calls(visit: Visit, wanted: Annotated[Filter, Query()]) -> Response:
+def calls(visit: Visit, wanted: Annotated[LogQuery, Query()]) -> Response:
     conditions = wanted.conditions(visit.service.settings.timezone)
     found = visit.service.log.search(**conditions, before=wanted.before, limit=_A_PAGE + 1)
     return visit.page(
@@ -68,7 +67,7 @@ def calls(visit: Visit, wanted: Annotated[Filter, Query()]) -> Response:
 
 
 @router.get("/log.csv")
-def export(visit: Visit, wanted: Annotated[Filter, Query()]) -> Response:
+def export(visit: Visit, wanted: Annotated[LogQuery, Query()]) -> Response:
     zone = visit.service.settings.timezone
     visit.service.audit.note(visit.actor, "export log")
     headers = {"Content-Disposition": 'attachment; filename="voicelatch-log.csv"'}

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from ivr.access.concerns import Concern
 from ivr.access.statistics import MOST_DAYS, total
-from ivr.access.steps import Result
+from ivr.outcomes import Result
+from ivr.store.queries.users import Concern
 from ivr.web import charts
 from ivr.web.backend import Backend
 from ivr.web.pages.visit import Visit
@@ -43,7 +43,7 @@ def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7) 
     return visit.page(
         "overview.html",
         days=days,
-        concerns={concern: count for concern in _WATCHED if (count := people.count("", concern.condition))},
+        concerns={concern: count for concern in _WATCHED if (count := people.count("", concern))},
         notice=visit.service.notice(),
         tally=whole,
         calls=whole.reasons.total(),
@@ -63,8 +63,8 @@ def now(visit: Visit) -> Response:
 
 
 def _present(backend: Backend) -> dict[str, Any]:
-    statistics = backend.statistics
-    return {"live": statistics.in_progress(), "parts": _parts(backend), "last_call": statistics.last_call_from_pbx()}
+    log = backend.service.log
+    return {"live": log.in_progress(), "parts": _parts(backend), "last_call": log.last_call_from_pbx()}
 
 
 def _parts(backend: Backend) -> list[Part]:

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response, UploadFile
 
-from ivr.access.concerns import Concern
-from ivr.access.details import printable
 from ivr.access.importing import import_people, split_groups
-from ivr.access.people import MOST_USERS
+from ivr.access.people.users import MOST_USERS
 from ivr.errors import InputError
+from ivr.store.queries.users import Concern
+from ivr.text import printable
 from ivr.web.pages.visit import Blank, Typed, Visit, go_to
 
 router = APIRouter(prefix="/people")
@@ -23,11 +23,10 @@ def people(
     only: Annotated[Concern | None, Blank] = None,
     offset: Annotated[int, Query(ge=0, le=MOST_USERS)] = 0,
 ) -> Response:
-    where = [only.condition] if only else []
-    count = visit.service.people.count(q, *where)
+    count = visit.service.people.count(q, only)
     return visit.page(
         "people.html",
-        people=visit.service.people.search(q, *where, limit=_A_PAGE, offset=offset),
+        people=visit.service.people.search(q, only, limit=_A_PAGE, offset=offset),
         count=count,
         q=q,
         only=only,

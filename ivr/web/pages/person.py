@@ -7,19 +7,18 @@ from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, Json
 from starlette.concurrency import run_in_threadpool
 
-from ivr.access.details import Changes
 from ivr.access.importing import split_groups
-from ivr.access.log import Entry
-from ivr.access.people import Conflict, Person
-from ivr.access.steps import Result
+from ivr.access.people.details import Changes
+from ivr.access.people.users import Conflict, Person
 from ivr.errors import InputError
+from ivr.outcomes import Result
 from ivr.scoring.verification import threshold
 from ivr.settings import AccessPoint
+from ivr.store.queries.log import Entry
 from ivr.web import charts
 from ivr.web.api.log import CallId
 from ivr.web.pages.visit import Ticked, Typed, Visit, go_to
 from ivr.web.rendering import day
-from ivr.web.ringing import ring_to_enrol
 
 router = APIRouter(prefix="/people/{number}")
 
@@ -90,7 +89,7 @@ async def ring(
     visit: Visit, number: str, phone: Typed = "", access_point: Typed = "", top_up: Ticked = False
 ) -> Response:
     try:
-        await ring_to_enrol(visit.backend, number, phone, access_point, top_up=top_up, actor=visit.actor)
+        await visit.backend.ring_to_enrol(number, phone, access_point, top_up=top_up, actor=visit.actor)
     except InputError as error:
         return await run_in_threadpool(_page, visit, number, error=error)
     return go_to(f"/people/{number}?done=answered")

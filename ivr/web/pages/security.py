@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from ivr.access import tradeoff
 from ivr.access.statistics import MOST_DAYS, total
-from ivr.access.steps import Reason, Result
+from ivr.outcomes import Reason, Result
 from ivr.web.pages.visit import Visit
 
 router = APIRouter(prefix="/security")

@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response, WebSocket, WebSocketDisconnect
 
 from ivr.access.accounts import Operator
-from ivr.access.concerns import Concern
-from ivr.access.steps import Conversation, Kind, Origin
+from ivr.access.steps import Conversation
 from ivr.audio.files import MAX_RATE, MIN_RATE
 from ivr.errors import InputError
-from ivr.pbx.node import LiveCall
+from ivr.node.node import LiveCall
+from ivr.outcomes import Kind, Origin
+from ivr.store.queries.users import Concern
 from ivr.web.backend import Backend, TheBackend, TheOperator
 from ivr.web.explanations import REASONS, RESULTS
 from ivr.web.handset import BrowserLine, Captioned, Display
@@ -40,7 +41,7 @@ def add_trial_user(visit: Visit, name: Typed = "") -> Response:
 
 def _page(visit: Visit, chosen: str, error: InputError | None = None) -> Response:
     visit.require_administrator()
-    people = visit.service.people.search("", Concern.TRIAL.condition, limit=_MOST_LISTED)
+    people = visit.service.people.search("", Concern.TRIAL, limit=_MOST_LISTED)
     names = {person.number: person.name for person in people}
     return visit.page("try.html", error, people=names, chosen=chosen, points=list(visit.service.settings.access_points))
 

@@ -1,0 +1,1 @@
+"""The conversations: identifying, verifying and enrolling a caller."""

@@ -1,0 +1,1 @@
+"""Voiceprints, ID words and worlds, kept in step with the references that they are made from."""

@@ -1,0 +1,1 @@
+"""The service's processes: a node, its workers, and their supervisor."""

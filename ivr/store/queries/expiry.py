@@ -1,0 +1,72 @@
+"""Deleting what has outlived its time."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, delete, func, inspect, select, true, update
+from sqlalchemy.orm import Session
+
+from ivr.store.database import Database
+from ivr.store.tables import (
+    Attempt,
+    AuditEntry,
+    Base,
+    EnrolmentCode,
+    KeptAnswer,
+    Lockout,
+    OpenChallenge,
+    Throttle,
+    User,
+)
+
+_ROWS_A_TRANSACTION = 2000
+
+
+def delete_spent(database: Database, now: datetime, failures_kept: timedelta, audio_kept: timedelta) -> None:
+    _delete(database, EnrolmentCode, EnrolmentCode.expires_at < now)
+    _delete(database, OpenChallenge, OpenChallenge.expires_at < now)
+    _delete(database, Throttle, Throttle.clear_at < now)
+    _delete(database, Lockout, Lockout.until < now - failures_kept)
+    _delete(database, KeptAnswer, KeptAnswer.recorded_at <= now - audio_kept if audio_kept else true())
+
+
+def delete_logs(database: Database, before: datetime) -> None:
+    _delete(database, Attempt, Attempt.started_at < before)
+    _delete(database, AuditEntry, AuditEntry.at < before)
+
+
+def users_on_notice(session: Session) -> tuple[int, datetime | None]:
+    """How many, and when the first one goes."""
+    count, first = session.execute(
+        select(func.count(), func.min(User.expires_at)).where(User.expires_at.is_not(None))
+    ).one()
+    return count, first
+
+
+def calls_before(session: Session, moment: datetime) -> tuple[int, datetime]:
+    """How many, and when the oldest began."""
+    count, oldest = session.execute(
+        select(func.count(), func.min(Attempt.started_at)).where(Attempt.started_at < moment)
+    ).one()
+    return count, oldest
+
+
+def give_notice(session: Session, idle_since: datetime, expires_at: datetime, latest: datetime) -> None:
+    """A notice that ends after `latest` was given by a fast clock, and is given again."""
+    idle, unwarned = User.active_at < idle_since, User.expires_at.is_(None) | (User.expires_at > latest)
+    session.execute(update(User).where(~idle, User.expires_at.is_not(None)).values(expires_at=None))
+    session.execute(update(User).where(idle, unwarned).values(expires_at=expires_at))
+
+
+def next_expired_user(session: Session, now: datetime, trial_life: timedelta) -> User | None:
+    expired = (User.expires_at <= now) | (User.trial & (User.active_at < now - trial_life))
+    return session.scalar(select(User).where(expired).limit(1).with_for_update())
+
+
+def _delete(database: Database, table: type[Base], condition: ColumnElement[bool]) -> None:
+    """In short transactions, between which calls get their turn."""
+    (key,) = inspect(table).primary_key
+    batch = delete(table).where(condition, key.in_(select(key).where(condition).limit(_ROWS_A_TRANSACTION)))
+    while True:
+        with database.writing() as session:
+            if session.connection().execute(batch).rowcount < _ROWS_A_TRANSACTION:
+                return

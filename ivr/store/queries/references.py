@@ -1,0 +1,158 @@
+"""References and answers, on their way into and out of the database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from ivr import clock
+from ivr.audio import Samples
+from ivr.audio.conditioning import conditioned
+from ivr.audio.files import from_pcm, to_pcm
+from ivr.scoring.answer import Answer
+from ivr.scoring.fingerprint import Fingerprint, fingerprint
+from ivr.scoring.voiceprint import Reference
+from ivr.store.tables import HeardAnswer, KeptAnswer, StoredReference, User, Voice
+from ivr.store.vault import Vault
+
+# Answers of calls that failed are counted apart, so that an impostor cannot push the owner's out.
+_PROVEN_ANSWERS_KEPT, _OTHER_ANSWERS_KEPT = 50, 12
+
+
+class Recorded(StrEnum):
+    """How a reference came to be."""
+
+    ENROLMENT = "enrolment"
+    TOP_UP = "top_up"
+    REPAIR = "repair"
+    LEARNT = "learnt"
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    reference: Reference
+    source: Recorded
+    id: int | None = None
+    """None until it is stored."""
+    recorded_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class ReferenceFacts:
+    id: int
+    vocabulary: str
+    words: str
+    call: str
+    source: str
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    number: str
+    vocabulary: str
+    words: str
+    call: str
+    recorded_at: datetime
+    samples: Samples
+
+
+def new_take(samples: Samples, words: Sequence[str], call: str, source: Recorded) -> Take:
+    """Rounded as it will be stored, so that a model rebuilt later is the same model."""
+    return Take(Reference(from_pcm(to_pcm(samples)), tuple(words), call, source is Recorded.LEARNT), source)
+
+
+def read_take(vault: Vault, row: StoredReference) -> Take:
+    samples, source = from_pcm(vault.open(StoredReference.audio, row.user_id, row.audio)), Recorded(row.source)
+    reference = Reference(samples, tuple(row.words.split()), row.call, source is Recorded.LEARNT)
+    return Take(reference, source, row.id, row.recorded_at)
+
+
+def read_takes(session: Session, vault: Vault, voice: Voice) -> list[Take]:
+    """Oldest first."""
+    owned = select(StoredReference).filter_by(voice_id=voice.id, user_id=voice.user_id)
+    return [read_take(vault, row) for row in session.scalars(owned.order_by(StoredReference.id))]
+
+
+def write_takes(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take]) -> None:
+    """Make these the voice's references: add the new ones, and drop any that are not among them."""
+    kept = [take.id for take in takes if take.id is not None]
+    session.execute(
+        delete(StoredReference).where(StoredReference.voice_id == voice.id, StoredReference.id.not_in(kept))
+    )
+    owner = voice.user_id
+    session.add_all(
+        StoredReference(
+            voice_id=voice.id,
+            user_id=owner,
+            words=" ".join(take.reference.words),
+            call=take.reference.call,
+            source=take.source,
+            recorded_at=clock.now(),
+            fingerprint=vault.seal(
+                session, StoredReference.fingerprint, owner, fingerprint(conditioned(take.reference.samples)).to_bytes()
+            ),
+            audio=vault.seal(session, StoredReference.audio, owner, to_pcm(take.reference.samples)),
+        )
+        for take in takes
+        if take.id is None
+    )
+
+
+def reference_facts(session: Session, user_id: int) -> list[ReferenceFacts]:
+    row = StoredReference
+    query = select(row.id, Voice.vocabulary, row.words, row.call, row.source, row.recorded_at).join(Voice)
+    return [ReferenceFacts(*facts) for facts in session.execute(query.where(row.user_id == user_id).order_by(row.id))]
+
+
+def reference_audio(session: Session, vault: Vault, user_id: int, reference: int) -> Samples | None:
+    row = session.scalar(select(StoredReference).filter_by(id=reference, user_id=user_id))
+    return read_take(vault, row).reference.samples if row else None
+
+
+def recordings_of(session: Session, vault: Vault, user_id: int) -> list[Recording]:
+    """Their references, then the answers that the site has kept, less those that became references."""
+    found: dict[tuple[str, bytes], Recording] = {}
+    number = session.scalar(select(User.number).filter_by(id=user_id)) or ""
+    references = select(StoredReference, Voice.vocabulary).join(Voice).where(Voice.user_id == user_id)
+    kept = select(KeptAnswer, KeptAnswer.vocabulary).filter_by(user_id=user_id)
+    for table, query in ((StoredReference, references), (KeptAnswer, kept)):
+        for row, vocabulary in session.execute(query.order_by(table.id)):
+            pcm = vault.open(table.audio, user_id, row.audio)
+            recording = Recording(number, vocabulary, row.words, row.call, row.recorded_at, from_pcm(pcm))
+            found.setdefault((row.call, pcm), recording)
+    return list(found.values())
+
+
+def keep_answer(session: Session, vault: Vault, voice: Voice, call: str, answer: Answer) -> None:
+    audio = vault.seal(session, KeptAnswer.audio, voice.user_id, to_pcm(answer.samples))
+    facts = {"vocabulary": voice.vocabulary, "words": " ".join(answer.words), "call": call}
+    session.add(KeptAnswer(user_id=voice.user_id, recorded_at=clock.now(), audio=audio, **facts))
+
+
+def heard_before(session: Session, vault: Vault, user_id: int) -> list[Fingerprint]:
+    """Of all the user's references, in any vocabulary, and of their latest answers."""
+    return [
+        Fingerprint.from_bytes(vault.open(table.fingerprint, user_id, sealed))
+        for table in (StoredReference, HeardAnswer)
+        for sealed in session.scalars(select(table.fingerprint).where(table.user_id == user_id))
+    ]
+
+
+def remember(session: Session, vault: Vault, user_id: int, heard: Sequence[Fingerprint], *, proven: bool) -> None:
+    session.add_all(
+        HeardAnswer(
+            user_id=user_id,
+            proven=proven,
+            fingerprint=vault.seal(session, HeardAnswer.fingerprint, user_id, each.to_bytes()),
+        )
+        for each in heard
+    )
+    newest_first = select(HeardAnswer.id).filter_by(user_id=user_id, proven=proven).order_by(HeardAnswer.id.desc())
+    surplus = newest_first.offset(_PROVEN_ANSWERS_KEPT if proven else _OTHER_ANSWERS_KEPT)
+    session.execute(
+        delete(HeardAnswer).where(HeardAnswer.id.in_(surplus)), execution_options={"synchronize_session": False}
+    )

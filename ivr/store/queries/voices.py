@@ -1,0 +1,104 @@
+"""Users' enrolments, the models that are derived from them, and the site's adapted worlds."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Select, delete, distinct, func, insert, select
+from sqlalchemy.orm import Session
+
+from ivr import clock
+from ivr.scoring.checks.health import Health
+from ivr.store.queries.facts import locked_fact
+from ivr.store.tables import ID_WORD, SiteWorld, StoredReference, User, Voice, VoiceModel
+from ivr.store.vault import Vault
+
+ID_WORDS_FACT = "id words"
+
+
+def voice_of(session: Session, user_id: int, vocabulary: str) -> Voice | None:
+    return session.scalar(select(Voice).filter_by(user_id=user_id, vocabulary=vocabulary))
+
+
+def voice_by_id(session: Session, voice_id: int, *, for_update: bool = False) -> Voice | None:
+    return session.get(Voice, voice_id, with_for_update=for_update, populate_existing=True)
+
+
+def _of_real_users(vocabulary: str) -> Select[Voice]:
+    return select(Voice).filter_by(vocabulary=vocabulary).join(User).where(~User.trial)
+
+
+def longest_enrolled(session: Session, vocabulary: str, stamp: str, most: int) -> Sequence[int]:
+    query = _of_real_users(vocabulary).with_only_columns(Voice.id).where(Voice.stamp == stamp)
+    return session.scalars(query.order_by(Voice.id).limit(most)).all()
+
+
+def most_revised(session: Session, vocabulary: str, most: int) -> Sequence[Voice]:
+    return session.scalars(_of_real_users(vocabulary).order_by(Voice.version.desc(), Voice.id).limit(most)).all()
+
+
+def heard_in_several_calls(session: Session, vocabulary: str, most: int) -> Sequence[Voice]:
+    """A random sample."""
+    calls = func.count(distinct(StoredReference.call))
+    several = select(StoredReference.voice_id).group_by(StoredReference.voice_id).having(calls > 1)
+    query = _of_real_users(vocabulary).where(Voice.id.in_(several))
+    return session.scalars(query.order_by(func.random()).limit(most)).all()
+
+
+def stale_voices(session: Session, vocabulary: str, stamp: str) -> Sequence[Voice]:
+    query = select(Voice).where(Voice.vocabulary == vocabulary, Voice.stamp != stamp)
+    return session.scalars(query.order_by(Voice.id)).all()
+
+
+def read_model(session: Session, vault: Vault, voice: Voice, stamp: str) -> bytes | None:
+    """None unless it has that stamp: another release may have stored it in another form."""
+    current = select(VoiceModel.model).join(Voice).where(Voice.id == voice.id, Voice.stamp == stamp)
+    sealed = session.scalar(current)
+    return None if sealed is None else vault.open(VoiceModel.model, voice.user_id, sealed)
+
+
+def write_model(session: Session, vault: Vault, voice: Voice, stamp: str, model: bytes) -> None:
+    voice.stamp = stamp
+    sealed = vault.seal(session, VoiceModel.model, voice.user_id, model)
+    session.execute(delete(VoiceModel).filter_by(voice_id=voice.id))
+    session.execute(insert(VoiceModel).values(voice_id=voice.id, user_id=voice.user_id, model=sealed))
+
+
+def replace_voice(session: Session, user_id: int, vocabulary: str) -> Voice:
+    session.execute(delete(Voice).filter_by(user_id=user_id, vocabulary=vocabulary))
+    voice = Voice(user_id=user_id, vocabulary=vocabulary, stamp="", enrolled_at=clock.now())
+    session.add(voice)
+    session.flush()
+    return voice
+
+
+def write_health(voice: Voice, health: Health) -> None:
+    voice.health, voice.failing = health.stored(), bool(health.failing)
+
+
+def id_words_changed(session: Session) -> None:
+    """Tells every node that its index is out of date."""
+    revision = locked_fact(session, ID_WORDS_FACT, "0")
+    revision.value = str(int(revision.value) + 1)
+
+
+def id_word_owners(session: Session) -> dict[int, int]:
+    """By voice."""
+    return dict(session.execute(select(Voice.id, Voice.user_id).filter_by(vocabulary=ID_WORD)).all())
+
+
+def sealed_id_words(session: Session, stamp: str, first_voice: int) -> dict[int, bytes]:
+    wanted = (Voice.vocabulary == ID_WORD) & (Voice.stamp == stamp) & (Voice.id >= first_voice)
+    return dict(session.execute(select(Voice.id, VoiceModel.model).join(VoiceModel).where(wanted)).all())
+
+
+def adapted_worlds(session: Session, vocabulary: str) -> Sequence[int]:
+    """Oldest first."""
+    return session.scalars(select(SiteWorld.id).filter_by(vocabulary=vocabulary).order_by(SiteWorld.id)).all()
+
+
+def read_world(session: Session, vault: Vault, world: int) -> bytes:
+    row = session.get_one(SiteWorld, world)
+    return vault.open(SiteWorld.archive, row.vocabulary, row.archive)
+
+
+def delete_world(session: Session, world: int) -> None:
+    session.execute(delete(SiteWorld).filter_by(id=world))
