@@ -57,9 +57,7 @@ def main():
         cells = (len(rows), correlation(risks, errors), correlation(spreads, errors), flagged.sum(), rates)
         print(f"| `{name}` |", *(f"{cell} |" for cell in cells))
         everybody += risks.tolist()
-    print(
-        f"\nOne speaker in ten has a risk above {np.quantile(everybody, 0.9):.2f}; the bundle has {bundle().goats.likely_above}."
-    )
+    print(f"\nOne speaker in ten has a risk above {np.quantile(everybody, 0.9):.2f}.")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,9 @@ def evaluate(
         str | None, typer.Option(metavar="MODEL", help="A calibrated ONNX file or Hugging Face repository to add.")
     ] = None,
     scores: Annotated[Path | None, typer.Option(metavar="FILE", help="Write test,claimed,score,verdict.")] = None,
-    calls: Annotated[Path | None, typer.Option(metavar="FILE", help="Write session,claimed,accepted,answers.")] = None,
+    calls: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write session,claimed,accepted,answers,with_pin.")
+    ] = None,
     report: Annotated[Path | None, typer.Option(metavar="DIR", help="Write an HTML page with plots.")] = None,
     adapt: Annotated[bool, typer.Option("--adapt", help="Learn from accepted calls, in session order.")] = False,
     false_acceptance: Annotated[

@@ -17,6 +17,8 @@ from ivr.scoring.fingerprint import History
 from ivr.scoring.verdicts import Decision, Flaw, Judgement, Verdict
 
 DEFAULT_FALSE_ACCEPTANCE = 0.001
+LIKELY = 0.05
+"""The level at which a voice is enough if the PIN is given too."""
 _FEWEST_WORDS = 2
 _MOST_WORDS, _MOST_ANSWERS = 18, 10
 _MOST_UNUSABLE = 5
@@ -75,6 +77,8 @@ class Verification:
         self._evidence: list[Floats] = []
         self._words = 0
         self.decision = Decision.UNDECIDED
+        self.likely = False
+        """Whether the voice has reached the level `LIKELY`, and has not since proved clearly to be another's."""
         self.score = 0.0
         """The log-likelihood ratio of the call so far."""
 
@@ -92,13 +96,18 @@ class Verification:
         )
         return self.decision is Decision.ACCEPT and self.score >= threshold(strictest, self._words) + margin
 
-    def to_learn(self, health: Health) -> list[Answer]:
+    @property
+    def suspicious(self) -> bool:
+        return any(judged.verdict is Verdict.REPLAY for _, judged in self.judged)
+
+    def to_learn(self, health: Health, *, with_pin: bool = False) -> list[Answer]:
         """The answers that may become references, by the words' health after this call.
 
         A word in doubt is not learnt: that would hide a spoiled reference, and leave it in place.
         """
         good = [answer for answer, judged in self.judged if judged.verdict.about_voice and (judged.score or 0) > 0]
-        return [answer for answer in good if health.sound(answer.words)] if self.confident else []
+        proven = (self.confident or (with_pin and self.likely)) and not self.suspicious
+        return [answer for answer in good if health.sound(answer.words)] if proven else []
 
     @property
     def clearly_another(self) -> bool:
@@ -112,6 +121,8 @@ class Verification:
                 self._evidence.append(counted)
                 self.score = self._claimant.model.llr(np.concatenate(self._evidence))
             self.decision = self._decide(answer, judgement)
+            reached = self._words >= _FEWEST_WORDS and self.score >= threshold(LIKELY, self._words)
+            self.likely = (self.likely or reached) and not self.clearly_another
         return judgement
 
     def _weigh(self, answer: Answer) -> tuple[Judgement, Floats | None]:

@@ -49,6 +49,8 @@ class CallResult:
     accepted: bool
     answers: int
     score: float
+    with_pin: bool
+    """Whether the call would pass given the right PIN."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,10 @@ class Results:
         write_table(path, ("test", "claimed", "score", "verdict"), rows)
 
     def write_calls(self, path: Path) -> None:
-        rows = ((call.session, call.claimed, int(call.accepted), call.answers) for call in self.calls)
-        write_table(path, ("session", "claimed", "accepted", "answers"), rows)
+        rows = (
+            (call.session, call.claimed, int(call.accepted), call.answers, int(call.with_pin)) for call in self.calls
+        )
+        write_table(path, ("session", "claimed", "accepted", "answers", "with_pin"), rows)
 
 
 def by_session(clips: Sequence[Clip]) -> dict[str, list[int]]:
@@ -156,10 +160,10 @@ def evaluate(
                 results.verdicts[row, column] = judgement.verdict
                 if judgement.score is not None:
                     results.scores[row, column] = round(judgement.score, _DECIMALS)
-            calls[session, claimed] = CallResult(
-                session, claimed, call.decision is Decision.ACCEPT, call.answers, call.score
-            )
-            if adapt and call.decision is Decision.ACCEPT:
+            accepted = call.decision is Decision.ACCEPT
+            with_pin = accepted or call.likely
+            calls[session, claimed] = CallResult(session, claimed, accepted, call.answers, call.score, with_pin)
+            if adapt and accepted:
                 enrolled[claimed] = user = learn(engine, user, call, session)
                 claimant = engine.claimant(user.voiceprint, site)
 

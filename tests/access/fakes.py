@@ -53,13 +53,13 @@ class Model:
         self._speakers = voiceprint.voice
 
     def compare(self, features):
-        """A row for each word: its score, and which answer it belongs to."""
+        """A row for each word: its score."""
         said, words = features
-        scores = [said.score if said.speaker in self._speakers[word] else _STRANGER for word in words]
-        return np.array([(score, id(features)) for score in scores])
+        return np.array([[said.score if said.speaker in self._speakers[word] else _STRANGER] for word in words])
 
     def llr(self, evidence):
-        return float(sum(evidence[evidence[:, 1] == answer, 0].mean() for answer in set(evidence[:, 1])))
+        """A poor match counts for more as the call goes on, up to twice."""
+        return float(evidence.mean() * (min(len(evidence) / 3, 2) if len(evidence) > 3 else 1))
 
     def missed(self, answer):
         return np.array(

@@ -185,6 +185,6 @@ def test_the_site_is_cached_until_its_members_change(open_site):
     engine, ada = other.engines.of(other.vocabulary("digits")), enrolled(one, "ada")
     assert other.voices.site("digits", engine) is other.voices.site("digits", engine)
     enrolled(one, "bob"), enrolled(one, "tim", trial=True)
-    assert other.voices.site("digits", engine).size == 2
+    assert other.voices.site("digits", engine).speakers == 2
     one.people.erase(ada)
-    assert other.voices.site("digits", engine).size == 1
+    assert other.voices.site("digits", engine).speakers == 1

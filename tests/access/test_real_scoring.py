@@ -8,7 +8,8 @@ from ivr import shipped
 from ivr.access import site_worlds
 from ivr.cli.main import app
 from ivr.sandbox.voices import digit_voices
-from ivr.scoring import verification
+from ivr.scoring.verdicts import Decision
+from ivr.scoring.verification import Verification
 from tests.access.callers import enrol, sources, verify
 from tests.access.sites import sqlite_only
 
@@ -25,11 +26,8 @@ def speaking(voice):
 def test_a_voice_is_enrolled_known_learnt_from_and_carried_into_another_world(
     open_real_site, same_phrases, monkeypatch
 ):
-    for margin in (
-        "_LESSON_MARGIN",
-        "_LESSON_MARGIN_ALONE",
-    ):  # A call ends at the threshold, often with little to spare.
-        monkeypatch.setattr(verification, margin, 0)
+    # A call ends at the threshold, often with little to spare.
+    monkeypatch.setattr(Verification, "confident", property(lambda call: call.decision is Decision.ACCEPT))
     service = open_real_site('[access_points.default]\nidentify = "id_word"')
     digits = service.vocabulary("digits")
     owner, stranger = digit_voices(digits.words, 2)

@@ -71,7 +71,7 @@ def test_an_unusable_answer_gets_its_reason_and_no_other_phrase(service, reply, 
 def test_a_single_word_is_passed_over_after_two_failures(open_site):
     service = open_site(point('vocabulary = "trial-words"'))
     caller = verify(service, "ada", enrolled(service, "ada", "trial-words"), challenge=[saying("ada", ("x",))] * 2)
-    first, second, third = (ask.phrase for ask in caller.on("challenge"))
+    first, second, third, _ = (ask.phrase for ask in caller.on("challenge"))
     assert (caller.ended, first == second, second == third) == ("accepted/voice", True, False)
 
 

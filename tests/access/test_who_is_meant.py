@@ -2,6 +2,7 @@
 
 import pytest
 
+from ivr.access.service import Service
 from ivr.api import Voicelatch
 from ivr.audio.files import encode_wav
 from ivr.errors import InputError
@@ -35,7 +36,8 @@ def test_a_drawn_number_is_nobodys_external_id(service, monkeypatch):
 
 
 @sqlite_only
-def test_the_python_api_can_say_which(service):
+def test_the_python_api_can_say_which(service, monkeypatch):
+    monkeypatch.setattr(Service, "open", lambda *_, **__: service)
     ada, _ = enrolled(service, "ada", number="482913"), enrolled(service, "bob", external_id="482913")
     with Voicelatch(service.data) as latch:
         outcome = latch.verify("external-id:482913", lambda phrase: encoded("bob", phrase))

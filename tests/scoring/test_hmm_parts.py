@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
 from scipy.stats import norm
 
 from ivr.scoring.hmm.gmm import Mixtures
@@ -26,7 +25,7 @@ def test_likelihoods_are_those_of_the_textbook_density(seed):
     mixtures, frames = random_mixtures(rng, 4), rng.standard_normal((7, 3), np.float32)
     densities = norm.logpdf(frames[:, None, None], mixtures.means, np.sqrt(mixtures.variances)).sum(axis=3)
     expected = densities + np.log(mixtures.weights)
-    assert mixtures.log_likelihoods(frames) == pytest.approx(logsumexp(expected, axis=2), abs=1e-4)
+    assert np.allclose(mixtures.component_scores(frames).T, expected, atol=1e-4)
     some = mixtures.best_scores(frames, np.array([1, 3]))
     assert some[:, [1, 3]] == pytest.approx(expected.max(axis=2)[:, [1, 3]], abs=1e-4)
     assert np.isneginf(some[:, [0, 2]]).all()
@@ -82,7 +81,7 @@ def test_training_recovers_a_mixture_and_survives_constant_frames():
     order = fitted.means[0, :, 0].argsort()
     assert fitted.means[0, order, 0] == pytest.approx([-3, 3], abs=0.2)
     assert fitted.weights[0, order] == pytest.approx([0.75, 0.25], abs=0.02)
-    assert np.isfinite(fitted.log_likelihoods(frames)).all()
+    assert np.isfinite(fitted.best_scores(frames)).all()
 
 
 def test_main_directions_are_the_principal_components():

@@ -10,6 +10,7 @@ from ivr.store.maintenance.backup import back_up
 from ivr.store.maintenance.restore import restore
 from ivr.store.maintenance.transfer import move_to_postgres
 from ivr.store.tables import Base
+from tests.access import fakes
 from tests.access.callers import enrolled, verify
 from tests.access.sites import sqlite_only
 
@@ -45,7 +46,7 @@ def test_a_backup_restores_whole_onto_either_database(service, ada, backup, tmp_
     url = request.getfixturevalue("postgres").new_database() if onto == "postgresql" else None
     (data / "voicelatch.toml").write_text(f'storage.database = "{url}"' if url else "")
     restore(backup, service.vault.key_file, data)
-    with Service.open(data) as restored:
+    with Service.open(data, load_engine=fakes.Engine.load) as restored:
         assert contents(restored) == contents(service)
         assert verify(restored, "Zoë", ada).outcome.result == "accepted"
         assert enrolled(restored, "bob") != ada
@@ -84,7 +85,7 @@ def test_a_wrong_key_or_a_damaged_backup_restores_nothing(service, backup, tmp_p
 def test_a_site_moves_to_postgres_once_its_service_has_stopped(service, ada, postgres):
     settings, url = service.data / "voicelatch.toml", postgres.new_database()
     settings.write_text("# Ours.\n[Storage]\n\n[lockout]\ntries = 2\n")
-    with Service.open(service.data) as edited:
+    with Service.open(service.data, load_engine=fakes.Engine.load) as edited:
         before = contents(edited)
     with pytest.raises(InputError, match="Stop it first"):
         move_to_postgres(service.data, url)
@@ -92,7 +93,7 @@ def test_a_site_moves_to_postgres_once_its_service_has_stopped(service, ada, pos
 
     copied, old = move_to_postgres(service.data, url)
 
-    with Service.open(service.data) as moved:
+    with Service.open(service.data, load_engine=fakes.Engine.load) as moved:
         assert (moved.database.file, moved.settings.lockout.tries, contents(moved)) == (None, 2, before)
         assert copied == sum(map(len, before.values()))
         assert verify(moved, "Zoë", ada).outcome.result == "accepted"
@@ -108,5 +109,5 @@ def test_a_move_that_fails_changes_nothing(service, ada, tmp_path):
     with pytest.raises(InputError, match="cannot be used") as refusal:
         move_to_postgres(service.data, f"postgresql://nobody:hunter2@/none?host={tmp_path}")
     assert "hunter2" not in str(refusal.value)
-    with Service.open(service.data) as unmoved:
+    with Service.open(service.data, load_engine=fakes.Engine.load) as unmoved:
         assert verify(unmoved, "Zoë", ada).outcome.result == "accepted"

@@ -131,7 +131,7 @@ def test_a_call_whose_node_dies_stays_in_the_log_as_a_failure(service):
 
 def test_a_fault_in_scoring_is_an_error(service, monkeypatch):
     ada = enrolled(service, "ada")
-    monkeypatch.setattr(fakes.Verification, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(fakes.Model, "compare", lambda *_: 1 / 0)
     assert verify(service, "ada", ada).ended == "error/fault"
 
 

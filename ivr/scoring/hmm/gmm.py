@@ -34,12 +34,6 @@ class Mixtures:
         terms = self._terms[states].transpose(1, 0, 2)
         return (terms.reshape(-1, terms.shape[2]) @ _powers(frames).T).reshape(*terms.shape[:2], len(frames))
 
-    def log_likelihoods(self, frames: Floats) -> Floats:
-        """(frames, states)."""
-        scores = self.component_scores(frames)
-        best = scores.max(axis=0)
-        return np.ascontiguousarray((best + np.log(np.exp(scores - best).sum(axis=0))).T)
-
     def best_scores(self, frames: Floats, states: Indices | slice = ALL) -> Floats:
         """(frames, states), from each state's best component: aligns as well as the sum, with no exponentials.
 
