@@ -199,6 +199,8 @@ class Privacy(Section):
 
 
 class Settings(Section):
+    organisation: str | None = Field(default=None, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")
+    """The site's name, for calls and mail that nobody asked for."""
     timezone: ZoneInfo | None = None
     country: Annotated[str, BeforeValidator(_country)] | None = None
     """The country whose national phone numbers this site uses, such as "GB"."""

@@ -19,6 +19,8 @@ app = typer.Typer(no_args_is_help=True, help="Add, enrol, show and remove users.
 Who = Annotated[str, typer.Argument(metavar="USER", help=WHO)]
 ExternalId = Annotated[str | None, typer.Option(help="The site's own customer or staff number.")]
 Phone = Annotated[str | None, typer.Option(help="Their caller ID.")]
+Email = Annotated[str | None, typer.Option(help="Where their invitation goes.")]
+Language = Annotated[str | None, typer.Option(help="Of their calls and invitations, such as en or de.")]
 Groups = Annotated[list[str] | None, typer.Option("--group", help="A group that they are in. May be repeated.")]
 VocabularyName = Annotated[str | None, typer.Option(help="If not that of the enrolment extension's access point.")]
 
@@ -29,6 +31,8 @@ def add(
     number: Annotated[str | None, typer.Option(help="Six digits. Random unless given.")] = None,
     external_id: ExternalId = None,
     phone: Phone = None,
+    email: Email = None,
+    language: Language = None,
     groups: Groups = None,
     admin: Annotated[bool, typer.Option("--admin", help="May enrol others by telephone.")] = False,
     vocabulary: VocabularyName = None,
@@ -40,7 +44,15 @@ def add(
         if vocabulary:
             site.vocabulary(vocabulary)
         person = site.people.add(
-            name, number=number, external_id=external_id, phone=phone, groups=groups or (), admin=admin, actor=actor()
+            name,
+            number=number,
+            external_id=external_id,
+            phone=phone,
+            email=email,
+            language=language,
+            groups=groups or (),
+            admin=admin,
+            actor=actor(),
         )
         _print_code(site, person, site.people.issue_code(person.number, vocabulary, actor=actor()), as_json)
 
@@ -111,12 +123,17 @@ def show(who: Who, data: Data = DEFAULT_DATA, as_json: Json = False) -> None:
             ("Status", person.status),
             ("External ID", person.external_id),
             ("Phone", person.phone),
+            ("E-mail", person.email),
+            ("Language", person.language),
             ("Groups", ", ".join(person.groups)),
             ("Also", ", ".join(mark for mark, holds in marks.items() if holds)),
             ("Successes", str(person.successes)),
             ("Failures since", person.failures),
             ("Locked until", local_time(person.locked_until, site)),
             ("Consent", person.consent_at and f"{local_time(person.consent_at, site)}, {person.consent}"),
+            ("Agreed to", person.consent_wording),
+            ("Declined", local_time(person.declined_at, site)),
+            ("Left", local_time(person.left_at, site)),
             ("Last active", local_time(person.active_at, site)),
             ("Will be erased", local_time(person.expires_at, site)),
         ]
@@ -135,6 +152,8 @@ def set_details(
     name: str | None = None,
     external_id: ExternalId = None,
     phone: Phone = None,
+    email: Email = None,
+    language: Language = None,
     groups: Groups = None,
     admin: bool | None = None,
     expert: bool | None = None,
@@ -142,8 +161,8 @@ def set_details(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Change a user's details. An empty value, such as --phone "", clears one."""
-    given = {"name": name, "external_id": external_id, "phone": phone, "groups": groups}
-    flags = {"admin": admin, "expert": expert, "pin_instead": pin_instead}
+    given = {"name": name, "external_id": external_id, "phone": phone, "email": email, "language": language}
+    flags = {"groups": groups, "admin": admin, "expert": expert, "pin_instead": pin_instead}
     _update(
         data,
         who,

@@ -76,9 +76,16 @@ class User(Base):
     """For searching and sorting, since SQLite knows the letter case of ASCII alone."""
     external_id: Mapped[str | None] = mapped_column(unique=True)
     phone: Mapped[str | None] = mapped_column(index=True)
+    email: Mapped[str | None]
+    language: Mapped[str | None]
+    """An ISO 639 code, such as "de". None is the access point's."""
+    directory_id: Mapped[str | None] = mapped_column(index=True, unique=True)
+    """The lasting ID of the directory entry that this user follows."""
     groups: Mapped[list[str]] = mapped_column(default=list)
     admin: Mapped[bool] = mapped_column(default=False)
     suspended: Mapped[bool] = mapped_column(default=False)
+    left_at: Mapped[datetime | None]
+    """Set while they are suspended only because a complete list, or the directory, lacks them."""
     pin_instead: Mapped[bool] = mapped_column(default=False)
     trial: Mapped[bool] = mapped_column(default=False)
     expert: Mapped[bool] = mapped_column(default=False)
@@ -90,6 +97,10 @@ class User(Base):
     consent_at: Mapped[datetime | None]
     consent: Mapped[str | None]
     """How it was given, and to what."""
+    consent_wording: Mapped[str | None]
+    """The words that they heard and agreed to."""
+    declined_at: Mapped[datetime | None]
+    """Set while they refuse to have their voice used."""
     pin: Mapped[bytes | None] = sealed("id")
 
     voices: Mapped[list["Voice"]] = relationship(viewonly=True, order_by="Voice.vocabulary")

@@ -34,6 +34,8 @@ def test_a_search_takes_its_text_as_text(service):
         ({"name": "x" * 101}, "at most 100"),
         ({"name": "a\x1b[2J"}, "control characters"),
         ({"name": "a", "phone": "1;2"}, "not a phone number"),
+        ({"name": "a", "email": "a@b.org\r\nBcc: c@d.org"}, "not one e-mail address"),
+        ({"name": "a", "language": "Klingon"}, "two-letter code"),
         ({"name": "a", "groups": ["two words"]}, "two words"),
         ({"name": "a", "external_id": "S-1"}, "belongs to another user"),
     ],
@@ -94,3 +96,8 @@ def test_the_log_is_filtered_and_paged(service, time):
         found(before=4, limit=2) == found(since=began + timedelta(hours=1), until=began + timedelta(hours=3)) == [3, 2]
     )
     assert found(since=time.now) == found(until=began) == found(access_point="lab") == []
+
+
+@pytest.mark.parametrize("given", ["de", "DE", "de-CH", "de_DE", "Deutsch", "German (Austria)"])
+def test_a_language_is_stored_as_its_code(service, given):
+    assert service.people.add("Ada", language=given).language == "de"

@@ -12,11 +12,28 @@ from ivr.text import MOST_LETTERS, fold_name, printable
 
 MOST_GROUPS = 50
 
+_EMAIL = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@[\w-]+(\.[\w-]+)*")
+_LANGUAGES = {
+    "en": "eng english englisch anglais inglés",
+    "de": "deu ger german deutsch allemand alemán",
+    "fr": "fra fre french französisch français francais francés",
+    "es": "spa spanish spanisch espagnol español espanol",
+    "it": "ita italian italienisch italien italiano",
+    "nl": "nld dutch niederländisch nederlands",
+    "pl": "pol polish polnisch polski",
+    "pt": "por portuguese portugiesisch português",
+    "tr": "tur turkish türkisch türkçe",
+}
+_LANGUAGE_CODES = {name: code for code, names in _LANGUAGES.items() for name in names.split()}
+
 
 class Details(TypedDict, total=False):
     external_id: str | None
     """The site's own customer or staff number."""
     phone: str | None
+    email: str | None
+    language: str | None
+    """A code or a name, such as "de", "de-CH" or "German". It is stored as the code."""
     groups: Sequence[str]
     admin: bool
     suspended: bool
@@ -65,6 +82,22 @@ def _phone(text: str | None) -> str | None:
     return phone or None
 
 
+def _email(text: str | None) -> str | None:
+    address = _text("An e-mail address", text or "").removeprefix("mailto:")
+    if address and not _EMAIL.fullmatch(address):
+        raise InputError(f'"{address}" is not one e-mail address, such as name@example.org.')
+    return address or None
+
+
+def _language(text: str | None) -> str | None:
+    given = _text("A language", text or "")
+    first = re.split(r"[-_ ,;(]", given.lower())[0]
+    code = _LANGUAGE_CODES.get(first, first)
+    if given and not re.fullmatch(r"[a-z]{2}", code):
+        raise InputError(f'"{given}" is not a language. Give its two-letter code, such as en, de, fr or es.')
+    return code or None
+
+
 def _groups(names: Sequence[str]) -> list[str]:
     groups = sorted({name.strip().lower() for name in names} - {""})
     for group in groups:
@@ -81,6 +114,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "name": _name,
     "external_id": lambda text: _text("An external ID", text or "") or None,
     "phone": _phone,
+    "email": _email,
+    "language": _language,
     "groups": _groups,
     "admin": bool,
     "suspended": bool,

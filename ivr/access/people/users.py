@@ -60,6 +60,8 @@ class Person:
     name: str
     external_id: str | None
     phone: str | None
+    email: str | None
+    language: str | None
     groups: tuple[str, ...]
     admin: bool
     suspended: bool
@@ -74,6 +76,10 @@ class Person:
     locked_until: datetime | None
     consent_at: datetime | None
     consent: str | None
+    consent_wording: str | None
+    declined_at: datetime | None
+    left_at: datetime | None
+    directory_id: str | None
     created_at: datetime
     active_at: datetime
     expires_at: datetime | None
@@ -86,7 +92,9 @@ class Person:
             return "locked"
         if self.enrolments:
             return "enrolled"
-        return "PIN only" if self.has_pin and self.pin_instead else "not enrolled"
+        if self.has_pin and self.pin_instead:
+            return "PIN only"
+        return "declined" if self.declined_at else "not enrolled"
 
 
 @dataclass(frozen=True)
@@ -172,6 +180,8 @@ class People:
                 raise _taken(changed["external_id"])
             for key, value in changed.items():
                 setattr(user, key, value)
+            if "suspended" in values:
+                user.left_at = None
             if changed.get("expert") is False:
                 user.successes = 0
             mark_active(user)
@@ -278,6 +288,8 @@ def _person(user: User, lockouts: Sequence[Lockout]) -> Person:
         name=user.name,
         external_id=user.external_id,
         phone=user.phone,
+        email=user.email,
+        language=user.language,
         groups=tuple(user.groups),
         admin=user.admin,
         suspended=user.suspended,
@@ -295,6 +307,10 @@ def _person(user: User, lockouts: Sequence[Lockout]) -> Person:
         locked_until=max((lockout.until for lockout in lockouts if lockout.until > clock.now()), default=None),
         consent_at=user.consent_at,
         consent=user.consent,
+        consent_wording=user.consent_wording,
+        declined_at=user.declined_at,
+        left_at=user.left_at,
+        directory_id=user.directory_id,
         created_at=user.created_at,
         active_at=user.active_at,
         expires_at=user.expires_at,

@@ -34,6 +34,9 @@ class _Details(Given):
     external_id: Text | None = None
     """The site's own customer or staff number."""
     phone: Text | None = None
+    email: Text | None = None
+    language: Text | None = None
+    """Of their calls and invitations, such as "de". Without one, the access point's."""
     groups: list[Text] = []
     admin: bool = False
     """May enrol others by telephone."""
@@ -73,6 +76,8 @@ class User(Shown):
     name: str
     external_id: str | None
     phone: str | None
+    email: str | None
+    language: str | None
     groups: list[str]
     status: str
     admin: bool
@@ -85,6 +90,11 @@ class User(Shown):
     enrolments: list[Enrolment]
     locked_until: datetime | None
     consent_at: datetime | None
+    consent_wording: str | None
+    declined_at: datetime | None
+    """Set while they refuse to have their voice used."""
+    left_at: datetime | None
+    """Set while they are suspended because the directory, or a complete list, lacks them."""
     created_at: datetime
     active_at: datetime
     expires_at: datetime | None

@@ -42,11 +42,32 @@ def new(visit: Visit) -> Response:
 
 
 @router.post("/new")
-def add(visit: Visit, name: Typed = "", external_id: Typed = "", phone: Typed = "", groups: Typed = "") -> Response:
-    typed = {"name": name, "external_id": external_id, "phone": phone, "groups": groups}
+def add(
+    visit: Visit,
+    name: Typed = "",
+    external_id: Typed = "",
+    phone: Typed = "",
+    email: Typed = "",
+    language: Typed = "",
+    groups: Typed = "",
+) -> Response:
+    typed = {
+        "name": name,
+        "external_id": external_id,
+        "phone": phone,
+        "email": email,
+        "language": language,
+        "groups": groups,
+    }
     try:
         person = visit.service.people.add(
-            name, external_id=external_id, phone=phone, groups=split_groups(groups), actor=visit.actor
+            name,
+            external_id=external_id,
+            phone=phone,
+            email=email,
+            language=language,
+            groups=split_groups(groups),
+            actor=visit.actor,
         )
     except InputError as error:
         return _forms(visit, error=error, typed=typed)

@@ -29,6 +29,8 @@ class DetailsForm(BaseModel):
     name: str
     external_id: str
     phone: str
+    email: str
+    language: str
     groups: str
     admin: bool
     expert: bool
@@ -36,7 +38,7 @@ class DetailsForm(BaseModel):
 
     @classmethod
     def of(cls, person: Person) -> Self:
-        texts = {"external_id": person.external_id or "", "phone": person.phone or ""}
+        texts = {key: getattr(person, key) or "" for key in ("external_id", "phone", "email", "language")}
         return cls.model_validate(vars(person) | texts | {"groups": ", ".join(person.groups)})
 
 
@@ -52,6 +54,8 @@ def change(
     name: Typed = "",
     external_id: Typed = "",
     phone: Typed = "",
+    email: Typed = "",
+    language: Typed = "",
     groups: Typed = "",
     admin: Ticked = False,
     expert: Ticked = False,
@@ -60,7 +64,8 @@ def change(
 ) -> Response:
     """Only the fields that were edited are saved, so that a page left open undoes nothing that was done since."""
     flags = {"admin": admin, "expert": expert, "pin_instead": pin_instead}
-    typed = {"name": name, "external_id": external_id, "phone": phone, "groups": groups, **flags}
+    contact = {"phone": phone, "email": email, "language": language}
+    typed = {"name": name, "external_id": external_id, "groups": groups, **contact, **flags}
     present = DetailsForm.of(visit.service.people.get(number))
     before = (shown or present).model_dump()
     edited = {key: value for key, value in typed.items() if value != before[key]}
