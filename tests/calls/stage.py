@@ -1,4 +1,7 @@
-"""Real calls take real time, so all the scenarios of a test run are played at once, each on a site of its own."""
+"""Real calls take real time, so all the scenarios of a test run are played at once, each on a site of its own.
+
+On a busy machine, set CALLS_AT_ONCE to play fewer together.
+"""
 
 import asyncio
 import contextlib
@@ -27,7 +30,7 @@ def scenario(*cases, long=False):
     """Makes a test of a coroutine function. Each case is a tuple of its arguments. Long ones are started first."""
 
     def decorate(play):
-        @pytest.mark.timeout(LONGEST_SECONDS + 60)
+        @pytest.mark.timeout(0)  # the first test waits for all the scenarios, and each has its own limit
         @pytest.mark.parametrize("case", cases or [()], ids=lambda case: "-".join(map(str, case)) or "call")
         def test(case, played, request):
             if (failure := played[request.node.nodeid]) is not None:
@@ -40,9 +43,11 @@ def scenario(*cases, long=False):
 
 
 async def play_all(items):
+    room = asyncio.Semaphore(int(os.environ.get("CALLS_AT_ONCE") or len(items)))
+
     async def play(item):
         try:
-            async with asyncio.timeout(LONGEST_SECONDS):
+            async with room, asyncio.timeout(LONGEST_SECONDS):
                 await item.function.play(*item.callspec.params["case"])
         except (Exception, pytest.skip.Exception, pytest.fail.Exception) as failure:
             return failure

@@ -11,6 +11,7 @@ from ivr.pbx.setup import instructions
 from tests.calls.stage import change, command, in_turn, keying, scenario, site, voices
 
 SYSTEM_PYTHON = "/usr/bin/python3"
+AGI_BIN = "/var/lib/asterisk/agi-bin"
 
 
 @scenario()
@@ -66,8 +67,9 @@ async def test_a_relay_without_pyst2_is_found_out_and_the_printed_step_mends_it_
         step = re.search(
             r"python3 (-m pip .*pyst2)", instructions(place.service.settings, data, "16", "127.0.0.1", None)
         )
+        assert AGI_BIN in step[1]
         async with in_turn():
-            status, said = await command(SYSTEM_PYTHON, *shlex.split(step))
+            status, said = await command(SYSTEM_PYTHON, *shlex.split(step[1].replace(AGI_BIN, str(agi))))
         assert status == 0, said
         assert (await test_call()).health is Severity.WELL
         assert await reason() == "asked_for_person"
