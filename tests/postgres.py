@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -37,12 +38,18 @@ class Postgres:
 
     def new_database(self, encoding="UTF8"):
         """Its URL."""
+        name = next(self._names)
+        self._execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
+        return f"postgresql://test@/{name}?host={self._folder}"
+
+    def drop(self, url):
+        self._execute(f"DROP DATABASE {urlsplit(url).path[1:]} WITH (FORCE)")
+
+    def _execute(self, statement):
         import psycopg
 
-        name = next(self._names)
         with psycopg.connect(host=str(self._folder), user="test", dbname="postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
-        return f"postgresql://test@/{name}?host={self._folder}"
+            connection.execute(statement)
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata", self._folder / "data", *arguments]

@@ -55,17 +55,10 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@contextmanager
-def also_swept_from(folder: Path, scratch: Path) -> Iterator[None]:
+def also_sweep_from(folder: Path, scratch: Path) -> None:
     """Leaves a link in `folder`, by which a sweep there finds a scratch folder that is elsewhere."""
-    link = folder / scratch.name
     with suppress(OSError):
-        link.symlink_to(scratch.resolve())
-    try:
-        yield
-    finally:
-        if link.is_symlink():
-            link.unlink()
+        (folder / scratch.name).symlink_to(scratch.resolve())
 
 
 def sweep(folder: Path) -> None:

@@ -10,7 +10,7 @@ from ivr import clock
 from ivr.errors import InputError
 from ivr.settings import SETTINGS_FILE
 from ivr.store.database import Database, sqlite_url
-from ivr.store.files import also_swept_from, private_file
+from ivr.store.files import also_sweep_from, private_file, sweep
 from ivr.store.folder import SQLITE_FILE, Store
 from ivr.store.maintenance.rotation import keys_in_use
 from ivr.store.maintenance.transfer import copying
@@ -24,11 +24,16 @@ def back_up(store: Store, path: Path) -> list[str]:
     """Of one moment, while calls go on. Returns the ids of the keys that it needs: two, during a rotation."""
     if path.exists():
         raise InputError(f"{path} exists already. Name a new file.")
-    with (
-        private_file(path, replace=False) as draft,
-        also_swept_from(store.data, draft.parent),
-        zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive,
-    ):
+    try:
+        with private_file(path, replace=False) as draft:
+            also_sweep_from(store.data, draft.parent)
+            return _write_archive(store, draft)
+    finally:
+        sweep(store.data)  # Only now may the link go: until the draft has gone, a kill would strand it.
+
+
+def _write_archive(store: Store, draft: Path) -> list[str]:
+    with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
         keys = _snapshot(store.database, snapshot := draft.with_name(SQLITE_FILE))
         label = {"format": FORMAT, "made_at": clock.now().isoformat(timespec="seconds"), "keys": keys}
         archive.writestr(_LABEL, json.dumps(label))
