@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -51,21 +52,38 @@ class Voicelatch:
         """The phrases to record for an enrolment."""
         return [str(phrase) for phrase in self._service.vocabulary(self._point.vocabulary).script()]
 
-    def enrol(self, user: str, recordings: Iterable[tuple[str, Audio]], *, channel: Channel = None) -> None:
-        """From phrases and their recordings, in place of any earlier enrolment. You answer for the user's consent."""
-        references = [Reference(_samples(audio, channel), split_words(phrase)) for phrase, audio in recordings]
-        self._service.enrol(user, self._point.vocabulary, references, check_words=True, actor=_ACTOR)
+    def enrol(
+        self, user: str, recordings: Iterable[tuple[str, Audio]], *, pin: str = "", channel: Channel = None
+    ) -> None:
+        """From phrases and their recordings, in place of any earlier enrolment. You answer for the user's consent.
 
-    def verify(self, user: str, record: Callable[[str], Audio], *, pin: str = "", channel: Channel = None) -> Outcome:
-        """`record` is given each phrase to ask for, and returns the answer. All the rules of a call apply."""
+        A user who has no PIN passes by voice alone.
+        """
+        references = [Reference(_samples(audio, channel), split_words(phrase)) for phrase, audio in recordings]
+        self._service.enrol(user, self._point.vocabulary, references, pin=pin, check_words=True, actor=_ACTOR)
+
+    def verify(
+        self,
+        user: str,
+        record: Callable[[str], Audio],
+        *,
+        pin: str | Callable[[], str] = "",
+        caller_id: str = "",
+        channel: Channel = None,
+    ) -> Outcome:
+        """`record` is given each phrase to ask for, and returns the answer. All the rules of a call apply.
+
+        `pin` may be a function, which is called only if the PIN is needed.
+        """
+        given_pin = cache(lambda: pin() if callable(pin) else pin)
         with suppress(NoSuchUser):  # A name that is nobody's ends like a wrong voice, as on a call.
             user = self._service.people.get(user).number
         point = self._point.model_copy(update={"identify": "passed_number"})
-        call = self._service.verification(self._access_point, Origin(via="python"), user, point)
+        call = self._service.verification(self._access_point, Origin(caller_id, via="python"), user, point)
         try:
             step = call.start()
             while isinstance(step, Ask):
-                keys = pin if step.topic is Topic.PIN else ""
+                keys = given_pin() if step.topic is Topic.PIN else ""
                 step = call.reply(_samples(record(str(step.phrase)), channel) if step.phrase else keys)
             return step
         finally:

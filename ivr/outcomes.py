@@ -27,6 +27,10 @@ class Result(StrEnum):
 class Reason(StrEnum):
     VOICE = "voice"
     VOICE_AND_PIN = "voice_and_pin"
+    VOICE_AND_PIN_UNKNOWN_PHONE = "voice_and_pin_unknown_phone"
+    VOICE_AND_PIN_UNSURE = "voice_and_pin_unsure"
+    VOICE_AND_PIN_SUSPICIOUS = "voice_and_pin_suspicious"
+    VOICE_AND_PIN_UNDER_ATTACK = "voice_and_pin_under_attack"
     PIN = "pin"
 
     NEW_VOICE = "new_voice"
@@ -36,6 +40,7 @@ class Reason(StrEnum):
     WRONG_VOICE = "wrong_voice"
     WRONG_WORDS = "wrong_words"
     WRONG_PIN = "wrong_pin"
+    PIN_NOT_GIVEN = "pin_not_given"
     REPLAY = "replay"
     NO_SPEECH = "no_speech"
     BAD_AUDIO = "bad_audio"
@@ -74,13 +79,35 @@ class Reason(StrEnum):
     NOT_ENROLLED = "not_enrolled"
 
 
+class Doubt(StrEnum):
+    """Why the PIN is asked for, where it is not always."""
+
+    SUSPICIOUS = "suspicious"
+    UNDER_ATTACK = "under_attack"
+    UNKNOWN_PHONE = "unknown_phone"
+    UNSURE = "unsure"
+
+    @property
+    def resolved(self) -> Reason:
+        """The reason of a call that then passed with the PIN."""
+        return Reason(f"{Reason.VOICE_AND_PIN}_{self}")
+
+
 @dataclass(frozen=True)
 class Origin:
-    """Where a conversation comes from, as far as the PBX or the client says. None of it is proof."""
+    """Where a conversation comes from, as far as the PBX or the client says."""
 
     caller_id: str = ""
     channel: str = ""
     via: str = "call"
+    authenticated: bool = False
+    """The PBX has checked the endpoint's password, and the call is the endpoint's own and not one that it passes on."""
+
+    @property
+    def peer(self) -> str:
+        """What stays the same from call to call: the channel without its serial number, or the API's client."""
+        endpoint = self.channel.rpartition("-")[0] if self.via == "call" else ""
+        return endpoint or self.channel or self.via
 
     @property
     def trial(self) -> bool:
@@ -105,3 +132,4 @@ class Outcome:
     dtmf: Door | None = None
     """The tones that open the door, if it is to be opened."""
     brief: bool = False
+    doubt: Doubt | None = None

@@ -15,6 +15,7 @@ from ivr.hours import Hours
 
 SETTINGS_FILE = "voicelatch.toml"
 DEFAULT_ACCESS_POINT = "default"
+WHEN_IN_DOUBT = "when_in_doubt"
 FREEPBX_PORT = 4573
 """Of FreePBX's own FastAGI server."""
 NEW_AGI_PORT = 4572
@@ -65,6 +66,14 @@ def _country(value: Any) -> str:
         hint = 'the United Kingdom is "GB"' if code == "UK" else 'examples are "US", "GB" and "DE"'
         raise ValueError(f'"{value}" is not a two-letter country code (ISO 3166); {hint}')
     return code
+
+
+def _pin_rule(value: Any) -> bool | None:
+    if isinstance(value, bool):
+        return value
+    if fold(value) in ("true", "false", WHEN_IN_DOUBT):
+        return {"true": True, "false": False}.get(fold(value))
+    raise ValueError(f'must be true, false or "{WHEN_IN_DOUBT}", not {value!r}')
 
 
 def _listed(value: Any) -> Any:
@@ -149,7 +158,8 @@ class AccessPoint(Section):
     rule: Annotated[Literal["calibrated", "hits"], Folded] = "calibrated"
     hits: int = Field(default=2, ge=1, le=12)
     out_of: int = Field(default=8, ge=1, le=12)
-    pin: bool = False
+    pin: Annotated[bool | None, PlainValidator(_pin_rule)] = None
+    """Always, never, or with None when in doubt."""
     pin_instead: bool = False
     groups: Annotated[tuple[Name, ...], OneOrMany] | None = Field(default=None, min_length=1)
     hours: (
@@ -157,6 +167,10 @@ class AccessPoint(Section):
     ) = Field(default=None, min_length=1)
     pilot: bool = False
     door: Door | None = None
+
+    @property
+    def pin_when_in_doubt(self) -> bool:
+        return self.keypad and self.pin is None
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -169,6 +183,14 @@ class AccessPoint(Section):
         if not self.keypad and (self.pin or self.pin_instead):
             raise KeyMistake("pin" if self.pin else "pin_instead", "needs a keypad")
         return self
+
+
+class KnownPhones(Section):
+    """Patterns for a channel's name without its serial number, such as "PJSIP/carrier*", or for "token:NAME"."""
+
+    trust_caller_id: Annotated[tuple[str, ...], OneOrMany] = ()
+    trunks: Annotated[tuple[str, ...], OneOrMany] = ()
+    """Endpoints that would pass for one telephone, having a password and a fixed caller ID."""
 
 
 class EnrolmentRules(Section):
@@ -210,6 +232,7 @@ class Settings(Section):
     ami: Ami | None = None
     web: Web = Web()
     enrolment: EnrolmentRules = EnrolmentRules()
+    known_phones: KnownPhones = KnownPhones()
     lockout: LockoutRules = LockoutRules()
     throttle: ThrottleRates = ThrottleRates()
     privacy: Privacy = Privacy()

@@ -79,8 +79,7 @@ class Source:
         )
         if origin.trial:
             everybody = replace(everybody, source="(trial)")
-        peer = origin.channel.rpartition("-")[0] or origin.channel
-        caller = store.vault.digest("source", everybody.source, origin.via, peer, origin.caller_id)
+        caller = store.vault.digest("source", everybody.source, origin.via, origin.peer, origin.caller_id)
         self._allowances = (everybody, _Allowance(caller, rates.caller_burst, rates.caller_per_minute))
 
     def throttled(self, session: Session, *, hold: bool = False) -> bool:

@@ -9,6 +9,7 @@ from ivr.access.flows.challenges import Challenges
 from ivr.access.flows.enrolment import enrol_by_administrator, enrol_by_code
 from ivr.access.flows.registration import Registration
 from ivr.access.flows.verification import verify
+from ivr.access.people import pins
 from ivr.access.resources import Resources
 from ivr.access.steps import Conversation
 from ivr.access.voiceprints.pairing import require_right_words
@@ -61,6 +62,7 @@ class Service(Resources):
         references: Sequence[Reference],
         id_word: Sequence[Samples] = (),
         *,
+        pin: str = "",
         check_words: bool = False,
         actor: str = "python",
     ) -> None:
@@ -68,6 +70,9 @@ class Service(Resources):
         registration = Registration(
             self, self.vocabulary(vocabulary), consent="vouched for by whoever gave the recordings"
         )
+        if pin and not pins.acceptable(pin):
+            raise InputError(f"A PIN must be {pins.PIN_RULE}.")
+        registration.pin_hash = pins.hash_pin(pin) if pin else None
         engine, call = self.engines.of(registration.vocabulary), secrets.token_hex(4)
         if missing := set(registration.vocabulary.words).difference(*(reference.words for reference in references)):
             raise InputError(f"No recording has these words: {', '.join(sorted(missing))}.")

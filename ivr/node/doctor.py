@@ -116,6 +116,12 @@ async def _pbx(session: Session, pbx: Pbx, ami: Ami) -> AsyncIterator[Finding]:
         )
 
     yield await _modules(session, relay=relay)
+    if (await session.send("Getvar", {"Variable": f"IFMODULE({dialplan.ENDPOINT_MODULE}.so)"})).value == "0":
+        yield Finding(
+            Severity.NOTE,
+            "known phones",
+            f"without {dialplan.ENDPOINT_MODULE}.so no phone becomes known, and the PIN is always asked for",
+        )
     if call:
         yield await _test_call(session, call[1], relay=relay)
     with contextlib.suppress(ValueError):

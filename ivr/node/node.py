@@ -221,7 +221,7 @@ class Node:
         request = call.request
         kind, passed = _KINDS[request.argument(1)], request.argument(3)
         point = request.argument(2).lower() or DEFAULT_ACCESS_POINT
-        origin = Origin(request.caller_id, request.get("channel"))
+        origin = await call.origin()
         match kind:
             case Kind.VERIFICATION:
                 if (rules := self.service.settings.access_points.get(point)) and rules.identify.startswith("passed"):

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ivr.dialog.line import HangUp, Line
-from ivr.outcomes import Outcome, Reason, Result
+from ivr.outcomes import Origin, Outcome, Reason, Result
 from ivr.pbx.agi import AgiError, Channel, Request
 from ivr.pbx.dialplan import CONTEXT, RELAY_FAILURE
 from ivr.pbx.lines import AudioSocketLine, PbxLine, RelayLine, Switchboard
@@ -50,6 +50,26 @@ class AgiCall:
         if len(parts) == 1 and re.fullmatch(r'\s*".*"\s*|.*\\,.*', parts[0]):  # the dialplan has quoted it itself
             return self.request.argument(3)
         return ",".join(parts).strip()
+
+    async def origin(self) -> Origin:
+        caller_id, channel = self.request.caller_id, self.request.get("channel")
+        return Origin(caller_id, channel, authenticated=await self._is_authenticated(caller_id, channel))
+
+    async def _is_authenticated(self, caller_id: str, channel: str) -> bool:
+        """PJSIP challenges every call from an endpoint that has `auth`.
+
+        A gateway or a trunk may have it too, but then the caller IDs are those of outside callers and not its own.
+        """
+        form = re.fullmatch(r"PJSIP/([\w.+@-]+)-[0-9a-f]{8}", channel, re.ASCII)
+        if not (form and caller_id and self._can_ask):
+            return False
+        endpoint = form[1]
+        if not await self.channel.variable(f"PJSIP_ENDPOINT({endpoint},auth)"):
+            return False
+        if caller_id == endpoint:
+            return True
+        own = await self.channel.variable(f"PJSIP_ENDPOINT({endpoint},callerid)")
+        return own == caller_id or own.endswith(f"<{caller_id}>")
 
     async def echo(self) -> None:
         """For `doctor`, whose test call is answered only if the way from the dialplan to here is open."""

@@ -25,6 +25,8 @@ _THROUGH_RELAY = """\
  same => n(back),NoOp()
 """
 
+ENDPOINT_MODULE = "func_pjsip_endpoint"
+"""Calls work without it, but no phone is then known."""
 _COMMON_MODULES = ("res_speech", "res_agi", "app_stack", "app_senddtmf", "codec_alaw", "codec_ulaw")
 
 

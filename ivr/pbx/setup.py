@@ -26,6 +26,7 @@ def instructions(settings: Settings, data: Path, asterisk: str, pbx: str, here: 
     last = audio.of_node(settings.pbx.nodes - 1)
     audio_ports = f"{audio.port} to {last.port}" if last != audio else audio.port
     relay = version.needs_relay
+    modules = (*dialplan.modules(relay=relay), dialplan.ENDPOINT_MODULE)
     point = next(iter(settings.access_points))
 
     steps = [
@@ -39,7 +40,7 @@ def instructions(settings: Settings, data: Path, asterisk: str, pbx: str, here: 
         + "If other programs use AMI at another address, use bindaddr = 0.0.0.0.\n"
         + _file("manager.conf", dialplan.manager_account(ami, [str(ours)])),
         "Unless /etc/asterisk/modules.conf has `autoload = yes`, add these to it.\n"
-        + _file("modules.conf", "".join(f"load = {name}.so\n" for name in dialplan.modules(relay=relay))),
+        + _file("modules.conf", "".join(f"load = {name}.so\n" for name in modules)),
         *([_relay_step(version)] if relay else []),
         "Save this as /etc/asterisk/voicelatch.conf.\n" + _file("voicelatch.conf", dialplan.include(agi, relay=relay)),
         "Add this to /etc/asterisk/extensions.conf, and `include => voicelatch-example` to your telephones' context.\n"

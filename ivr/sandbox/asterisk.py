@@ -23,7 +23,7 @@ _SPARE_PORTS = range(20001, 32768)
 _FOLDERS = ("etc", "varlib", "db", "key", "agi", "spool", "run", "log", "cache")
 _MODULES = """
     res_timing_timerfd pbx_config app_dial app_playback app_sendtext bridge_simple func_callerid func_module
-    func_channel func_strings codec_gsm codec_g722 codec_resample
+    func_channel func_strings func_pjsip_endpoint codec_gsm codec_g722 codec_resample
     res_pjproject res_sorcery_config res_sorcery_memory res_sorcery_astdb
     res_pjsip res_pjsip_session res_pjsip_pubsub res_rtp_asterisk res_pjsip_sdp_rtp res_pjsip_endpoint_identifier_user
     res_pjsip_caller_id res_pjsip_registrar res_pjsip_authenticator_digest res_pjsip_nat chan_pjsip

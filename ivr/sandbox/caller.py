@@ -15,7 +15,10 @@ from ivr.sandbox.voices import CallerVoice
 REACTION_SECONDS = 0.3
 BETWEEN_WORDS = (0.1, 0.4)
 
-_USUAL_KEYS = {"consent_keys": "1", "hand_over": "1", "call_back": "1"}
+USUAL_PIN = "2580"
+_USUAL_KEYS = {"consent_keys": "1", "hand_over": "1", "call_back": "1"} | dict.fromkeys(
+    ("new_pin", "repeat_pin", "pin"), USUAL_PIN + "#"
+)
 _END_OF_PROMPT_FRAMES = 14
 _SPEECH_UNDER_PEAK_DB = 30
 _ROOM_NOISE = 10 ** (-66 / 20)

@@ -223,6 +223,8 @@ class Attempt(Base):
     result: Mapped[str]
     reason: Mapped[str]
     pilot: Mapped[bool] = mapped_column(default=False)
+    doubt: Mapped[str | None]
+    """Why the PIN was asked for."""
     score: Mapped[float | None]
     answer_count: Mapped[int] = mapped_column(default=0)
     answers: Mapped[list[Any]] = mapped_column(default=list)

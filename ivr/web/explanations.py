@@ -1,7 +1,7 @@
 """Results, reasons and verdicts in plain words, with the tone in which the console shows them."""
 
 from ivr.access.steps import Problem, Topic
-from ivr.outcomes import Reason, Result
+from ivr.outcomes import Doubt, Reason, Result
 from ivr.scoring.verdicts import Verdict
 from ivr.store.queries.log import NOT_JUDGED
 from ivr.store.queries.references import Recorded
@@ -19,10 +19,21 @@ RESULTS: dict[str, tuple[str, str]] = {
     Result.ERROR: ("Error", "bad"),
 }
 
+DOUBTS: dict[Doubt, tuple[str, str]] = {
+    Doubt.UNKNOWN_PHONE: ("unknown phone", "The PIN was asked for because the phone is not known for this user."),
+    Doubt.UNSURE: ("unsure voice", "The PIN was asked for because the voice did not reach the security level."),
+    Doubt.SUSPICIOUS: ("suspicious call", "The PIN was asked for because a check of the answers was suspicious."),
+    Doubt.UNDER_ATTACK: ("site under attack", "The PIN was asked for because the site was under attack."),
+}
+
 # A few words for lists, and the whole story for a call's own page.
 REASONS: dict[str, tuple[str, str]] = {
     Reason.VOICE: ("Voice matched", "The answers matched the user's voice well enough for the security level."),
     Reason.VOICE_AND_PIN: ("Voice and PIN", "The voice matched, and the PIN was right."),
+    **{
+        doubt.resolved: (f"Voice and PIN: {brief}", f"The voice was likely, and the PIN was right. {story}")
+        for doubt, (brief, story) in DOUBTS.items()
+    },
     Reason.PIN: ("PIN alone", "The caller gave the right PIN instead of their voice."),
     Reason.NEW_VOICE: ("Voice recorded", "The caller consented, and all their takes were stored."),
     Reason.TOP_UP: ("Handset added", "Takes from one more handset were added to the user's references."),
@@ -30,6 +41,7 @@ REASONS: dict[str, tuple[str, str]] = {
     Reason.WRONG_VOICE: ("Voice did not match", "The answers were not enough like the user's voice."),
     Reason.WRONG_WORDS: ("Wrong words", "The caller kept saying other words than those asked for."),
     Reason.WRONG_PIN: ("Wrong PIN", "The PIN that the caller keyed was wrong."),
+    Reason.PIN_NOT_GIVEN: ("PIN not given", "The voice was likely, but the PIN was needed too and none was given."),
     Reason.REPLAY: ("Recording played back", "The answers were copies of audio that had been heard before."),
     Reason.NO_SPEECH: ("No speech", "Nobody spoke. If this keeps happening, check that audio reaches the PBX."),
     Reason.BAD_AUDIO: ("Poor audio", "The answers were too noisy, loud or short to judge."),
@@ -119,6 +131,7 @@ TOPICS: dict[str, str] = {
 
 CONCERNS: dict[str, str] = {
     Concern.NOT_ENROLLED: "Not enrolled",
+    Concern.NO_PIN: "No PIN",
     Concern.LOCKED: "Locked",
     Concern.SUSPENDED: "Suspended",
     Concern.FAILING_WORDS: "Failing words",

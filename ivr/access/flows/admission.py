@@ -2,16 +2,19 @@
 
 from ivr import clock
 from ivr.access.flows.call import Call, Refusal
+from ivr.access.flows.doubts import phone_of
 from ivr.access.flows.identification import Claim
 from ivr.access.flows.learning import note_answers
 from ivr.access.flows.proof import Proof
 from ivr.access.limits import spend_try
+from ivr.access.people.pins import store_pin
 from ivr.access.people.users import mark_active
 from ivr.outcomes import Kind, Outcome, Reason, Result
 from ivr.store.database import Session
-from ivr.store.queries.audit import identity
+from ivr.store.queries.audit import identity, note, voice_actor
 from ivr.store.queries.lockouts import forgive
 from ivr.store.queries.users import user_by_id
+from ivr.store.queries.watch.phones import known_phones, remember_phone
 from ivr.store.tables import User
 
 
@@ -34,7 +37,7 @@ def begin_try(call: Call, claim: Claim) -> None:
     call.record.mark_guessing(True)
 
 
-def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason) -> Outcome:
+def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason, first_pin: str | None = None) -> Outcome:
     """For a proven claim. The user is read again, for they may have been suspended or erased during the call."""
     service, record = call.service, call.record
     with service.database.writing() as session:
@@ -48,6 +51,11 @@ def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason) -> Outcome
         result, reason = _objection(session, call, user, how) or (Result.ACCEPTED, how)
         if result is Result.ACCEPTED:
             mark_active(user)
+            if first_pin and not user.pin:
+                store_pin(session, service.vault, user, first_pin)
+                note(session, voice_actor(user.number), "set PIN", user.id)
+            if proof and not proof.suspicious:
+                _note_phone(session, call, user, with_pin=how is not Reason.VOICE or first_pin is not None)
             user.successes += 1
             user.expert = user.expert or user.successes >= service.settings.enrolment.expert_after
         record.finish(session, service.vault, result, reason)
@@ -56,6 +64,12 @@ def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason) -> Outcome
     if record.pilot:
         return Outcome(Result.DENIED, Reason.PILOT)
     return Outcome(result, reason, user=identity(user), dtmf=None if record.origin.trial else call.point.door)
+
+
+def _note_phone(session: Session, call: Call, user: User, *, with_pin: bool) -> None:
+    """The PIN makes a phone known. The voice alone only keeps it so."""
+    if (phone := phone_of(call)) and (with_pin or phone in known_phones(session, user.id)):
+        remember_phone(session, user.id, phone)
 
 
 def _objection(session: Session, call: Call, user: User, how: Reason) -> tuple[Result, Reason] | None:

@@ -102,14 +102,23 @@ class Call:
         return Ask(topic, self.language, first=first, brief=self._brief, for_user=for_user, **how)
 
     def ask_keys(
-        self, topic: Topic, most: int, valid: Callable[[str], object], *, problem: Problem | None = None, **how: Any
+        self,
+        topic: Topic,
+        most: int,
+        valid: Callable[[str], object],
+        *,
+        problem: Problem | None = None,
+        optional: bool = False,
+        **how: Any,
     ) -> Script[str | None]:
-        """None if no valid keys came in a few tries."""
+        """None if no valid keys came in a few tries. An `optional` question is not put again after silence."""
         for _ in range(TRIES_AT_KEYS):
             reply = yield self.ask(topic, keys=most, problem=problem, **how)
             keys = reply if isinstance(reply, str) else ""
             if keys and valid(keys):
                 return keys
+            if optional and not keys:
+                break
             problem = Problem.NOT_VALID if keys else Problem.NO_KEYS
         return None
 
@@ -163,7 +172,9 @@ class Call:
             try:
                 return self._move_to(step())
             except StopIteration as returned:
-                outcome: Outcome = replace(returned.value, language=self.language, brief=self._brief)
+                outcome: Outcome = replace(
+                    returned.value, language=self.language, brief=self._brief, doubt=self.record.doubt
+                )
             except Refusal as refusal:
                 outcome = self._fail(refusal.result, refusal.reason)
             except Exception as error:
@@ -188,7 +199,7 @@ class Call:
                     self.source.count_failure(session)
         except Exception as error:
             logger.error("A call that ended as %s could not be logged: %s", result, error)
-        return Outcome(result, reason, self.language)
+        return Outcome(result, reason, self.language, doubt=self.record.doubt)
 
     def _move_to(self, step: Step) -> Step:
         self.service.background.count_calls(isinstance(step, Ask) - isinstance(self._step, Ask))

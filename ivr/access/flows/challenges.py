@@ -86,7 +86,7 @@ class Challenges:
             for words, samples in zip(phrases, recordings, strict=False):
                 if not proof.decided:
                     proof.judge(call.vocabulary.phrase(words), speech_of(samples))
-            return (yield from conclude(call, claim, proof, can_repair=False))
+            return (yield from conclude(call, claim, proof, can_ask_more=False))
 
         call = Call(service, Kind.VERIFICATION, row.access_point, Origin(row.caller_id, row.channel, row.via), script)
         call.record.resume(row)
@@ -113,4 +113,5 @@ class Challenges:
                     expires_at=expires_at,
                 ),
             )
-        return Challenge(token, attempt.id, phrases, call.language, point.pin, expires_at)
+        needs_pin = bool(point.pin or proof.expected_doubt)
+        return Challenge(token, attempt.id, phrases, call.language, needs_pin, expires_at)

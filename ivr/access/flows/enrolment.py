@@ -4,17 +4,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ivr.access.flows.admission import admit, begin_try, require_open
-from ivr.access.flows.call import TRIES_AT_KEYS, Call, Refusal, Script
+from ivr.access.flows.call import Call, Refusal, Script
+from ivr.access.flows.doubts import phone_of
 from ivr.access.flows.identification import by_keypad, claim_by_number
+from ivr.access.flows.keyed_pins import choose_pin
 from ivr.access.flows.proof import Proof
 from ivr.access.flows.registration import Overtaken, Registration
 from ivr.access.flows.takes import record_takes, takes_on_record
 from ivr.access.flows.top_ups import prove_owner, require_own_voice
 from ivr.access.flows.verification import prove_by_voice, second_factor
 from ivr.access.limits import Source
-from ivr.access.people import pins
 from ivr.access.people.details import is_user_number
-from ivr.access.steps import CODE_DIGITS, KEY_FOR_NO, KEY_FOR_YES, NUMBER_DIGITS, PIN_DIGITS, Problem, Topic
+from ivr.access.steps import CODE_DIGITS, KEY_FOR_NO, KEY_FOR_YES, NUMBER_DIGITS, Problem, Topic
 from ivr.outcomes import Kind, Outcome, Reason, Result
 from ivr.scoring.answer import Answer
 from ivr.store.queries.audit import identity, note, voice_actor
@@ -22,6 +23,7 @@ from ivr.store.queries.codes import live_code, spend_code
 from ivr.store.queries.references import Recorded, Take, new_take
 from ivr.store.queries.users import user_by_id
 from ivr.store.queries.voices import voice_of
+from ivr.store.queries.watch.phones import remember_phone
 from ivr.store.tables import ID_WORD, EnrolmentCode, User
 from ivr.vocabulary import TAKES_A_WORD
 
@@ -125,7 +127,7 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
     goat = voice is None and engine.is_goat(answers)
     if goat:
         answers += yield from record_takes(call, engine, Topic.TAKE, vocabulary.short_script(), earlier=answers)
-    if not user.pin and (user.admin or user.pin_instead or any(point.pin for point in here)):
+    if not user.pin and (user.admin or user.pin_instead or any(point.pin or point.pin_when_in_doubt for point in here)):
         registration.pin_hash = yield from _choose_pin(call)
 
     if voice is None:
@@ -147,6 +149,8 @@ def _store(call: Call, permit: Permit, registration: Registration, how: Reason) 
         elif not spend_code(session, permit.code):
             raise Refusal(Result.UNIDENTIFIED, Reason.WRONG_CODE)
         registration.write(session, user)
+        if how is not Reason.PIN_ONLY and (phone := phone_of(call)):
+            remember_phone(session, user.id, phone)
         user.pin_instead = user.pin_instead or how is Reason.PIN_ONLY
         call.record.finish(session, call.service.vault, Result.ENROLLED, how)
     call.service.background.submit(call.service.refresh_caches)
@@ -178,15 +182,8 @@ def _choose_id_word(call: Call, user: User) -> Script[list[Take]]:
 
 
 def _choose_pin(call: Call) -> Script[str]:
-    """Its hash."""
-    problem = None
-    for _ in range(TRIES_AT_KEYS):
-        pin = yield from call.ask_keys(Topic.NEW_PIN, PIN_DIGITS[-1], pins.acceptable, problem=problem)
-        if pin is None:
-            break
-        if pin == (yield from call.ask_keys(Topic.REPEAT_PIN, PIN_DIGITS[-1], bool)):
-            return pins.hash_pin(pin)
-        problem = Problem.PINS_DIFFER
+    if hashed := (yield from choose_pin(call)):
+        return hashed
     raise Refusal(Result.DENIED, Reason.NO_PIN)
 
 

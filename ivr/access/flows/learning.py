@@ -22,10 +22,12 @@ def note_answers(session: Session, call: Call, proof: Proof) -> None:
             keep_answer(session, call.service.vault, voice, call.record.call, answer)
 
 
-def learn_later(call: Call, proof: Proof, spoiled: str | None = None, repairs: Sequence[Answer] = ()) -> None:
+def learn_later(
+    call: Call, proof: Proof, spoiled: str | None = None, repairs: Sequence[Answer] = (), *, with_pin: bool
+) -> None:
     """Learn the call's best answers, and put `repairs` in place of the references that hold the `spoiled` word."""
     service, voice, engine, words = call.service, proof.voice, proof.engine, call.vocabulary.words
-    to_learn = proof.to_learn if service.settings.scoring.adaptation else []
+    to_learn = proof.to_learn(with_pin=with_pin) if service.settings.scoring.adaptation else []
     new = [new_take(answer.samples, answer.words, call.record.call, Recorded.REPAIR) for answer in repairs]
     new += [new_take(answer.samples, answer.words, call.record.call, Recorded.LEARNT) for answer in to_learn]
     replaced = spoiled if repairs else None

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
 from ivr import clock
-from ivr.outcomes import Kind, Origin, Reason, Result
+from ivr.outcomes import Doubt, Kind, Origin, Reason, Result
 from ivr.scoring.fingerprint import Fingerprint
 from ivr.store.database import Session, add_rows
 from ivr.store.queries.calls import update_attempt
@@ -32,6 +32,7 @@ class LogRecord:
     """A claim has been made and not proven. If the call ends so, it counts against its source."""
     true_reason: Reason | None = None
     """Why a claim could never have succeeded, which the caller is not told."""
+    doubt: Doubt | None = None
     result: Result = Result.ERROR
 
     @property
@@ -76,6 +77,9 @@ class LogRecord:
         self.answers.append(answer)
         self.fingerprints += [heard] if heard else []
 
+    def note_doubt(self, doubt: Doubt) -> None:
+        self.doubt = doubt
+
     def note_score(self, score: float) -> None:
         self.score = round(score, 2)
 
@@ -95,6 +99,7 @@ class LogRecord:
             seconds=self.seconds,
             result=result,
             reason=(self.true_reason if result is Result.REJECTED else None) or reason,
+            doubt=self.doubt,
             score=None if erased else self.score,
             answer_count=len(self.answers),
             answers=[] if erased else [asdict(answer) for answer in self.answers],

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ivr.access.flows.call import Call, Refusal
+from ivr.access.flows.doubts import Circumstances
 from ivr.access.flows.identification import Claim
 from ivr.audio import Samples
-from ivr.outcomes import Reason, Result
+from ivr.outcomes import Doubt, Reason, Result
 from ivr.scoring.answer import Answer
 from ivr.scoring.checks.health import Health, culprit
 from ivr.scoring.fingerprint import History
@@ -56,6 +57,7 @@ class Proof:
             tried = self.voice or service.voices.stand_in(session, vocabulary.name, zlib.crc32(claim.key.encode()))
             history = heard_before(session, service.vault, tried.user_id) if tried else []
             owner = claim.user if self.voice else tried and user_by_id(session, tried.user_id)
+            self._circumstances = Circumstances.of(session, call, owner or None)
         if self.voice is None:
             call.record.conceal(Reason.NOT_ENROLLED if claim.user else Reason.UNKNOWN_USER)
             voiceprint = service.voices.voiceprint(tried, self.engine) if tried else None
@@ -103,21 +105,46 @@ class Proof:
 
     @property
     def decided(self) -> bool:
+        """Whether more phrases would change nothing. Where the PIN is due in any case, a likely voice is enough."""
         if self._verification:
-            return self._verification.decision is not Decision.UNDECIDED
+            return self._verification.decision is not Decision.UNDECIDED or self.doubt not in (None, Doubt.UNSURE)
         return len(self.judged) >= _ANSWERS_ON_AN_EMPTY_SITE
 
     @property
-    def confident(self) -> bool:
-        return bool(self.voice and self._verification and self._verification.confident)
+    def expected_doubt(self) -> Doubt | None:
+        """What will call for the PIN, however good the voice is."""
+        if not self._circumstances.pin_settles_doubt:
+            return None
+        if self.suspicious:
+            return Doubt.SUSPICIOUS
+        return None if self._circumstances.known_phone else Doubt.UNKNOWN_PHONE
 
     @property
-    def to_learn(self) -> list[Answer]:
-        return self._verification.to_learn(self.health) if self.voice and self._verification else []
+    def doubt(self) -> Doubt | None:
+        """None if the voice is enough by itself, or if the PIN would not help it."""
+        likely = self._accepted or (self._verification and self._verification.likely)
+        if not (likely and self._circumstances.pin_settles_doubt):
+            return None
+        return self.expected_doubt or (None if self._accepted else Doubt.UNSURE)
 
-    def require(self) -> None:
-        """Refuses unless the voice was accepted. Only then does the call say how each word is doing."""
-        if not (self.voice and self._verification and self._verification.decision is Decision.ACCEPT):
+    @property
+    def suspicious(self) -> bool:
+        return bool(self._verification and self._verification.suspicious)
+
+    @property
+    def beyond_doubt(self) -> bool:
+        return bool(self.voice and self._verification and self._verification.confident) and not self.suspicious
+
+    @property
+    def _accepted(self) -> bool:
+        return bool(self._verification and self._verification.decision is Decision.ACCEPT)
+
+    def to_learn(self, *, with_pin: bool) -> list[Answer]:
+        return self._verification.to_learn(self.health, with_pin=with_pin) if self.voice and self._verification else []
+
+    def require(self, *, with_pin: bool = False) -> None:
+        """Refuses unless the voice was enough. Only then does the call say how each word is doing."""
+        if not (self.voice and (self.doubt if with_pin else self._accepted)):
             raise Refusal(Result.REJECTED, self._why_not())
         self.health = self.health_after(self.voice.health)
 

@@ -16,7 +16,8 @@ from ivr.store.database import Session
 from ivr.store.queries.codes import end_codes
 from ivr.store.queries.lockouts import forgive
 from ivr.store.queries.references import Recorded, Take
-from ivr.store.queries.voices import replace_voice, write_health
+from ivr.store.queries.voices import replace_voice, voice_of, write_health
+from ivr.store.queries.watch.phones import forget_phones
 from ivr.store.tables import User, Voice
 from ivr.vocabulary import Vocabulary
 
@@ -54,6 +55,8 @@ class Registration:
     def write(self, session: Session, user: User) -> None:
         service = self.service
         if self._new_voice:
+            if voice_of(session, user.id, self.vocabulary.name):  # The old voice may have been somebody else's.
+                forget_phones(session, user.id)
             voice = replace_voice(session, user.id, self.vocabulary.name)
             takes, voiceprint, voice.goat = self._new_voice
             write_health(voice, Health(self.vocabulary.words, {}))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ivr.access.flows.call import Call, Refusal, Script, speech_of
 from ivr.access.flows.identification import Claim
-from ivr.access.flows.verification import ask_pin, require_pin
+from ivr.access.flows.keyed_pins import ask_pin, require_pin
 from ivr.access.steps import Problem, Topic
 from ivr.outcomes import Reason, Result
 from ivr.scoring.answer import Answer

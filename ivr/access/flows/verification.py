@@ -2,18 +2,18 @@
 
 from ivr.access.flows.admission import admit, begin_try, require_open
 from ivr.access.flows.call import Call, Refusal, Script, speech_of
+from ivr.access.flows.doubts import phone_of
 from ivr.access.flows.identification import Claim, identify
+from ivr.access.flows.keyed_pins import ask_pin, choose_pin, require_pin
 from ivr.access.flows.learning import learn_later
 from ivr.access.flows.proof import Proof
 from ivr.access.flows.takes import TooManyRetakes, record_takes, takes_on_record
-from ivr.access.limits import spend_try
-from ivr.access.people import pins
-from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PIN_DIGITS, PROBLEM_OF, Topic
-from ivr.outcomes import Outcome, Reason, Result
+from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PROBLEM_OF, Topic
+from ivr.outcomes import Doubt, Outcome, Reason, Result
 from ivr.scoring.answer import Answer
 from ivr.scoring.verdicts import Flaw
-from ivr.store.queries.lockouts import PIN_CLAIM, forgive
 from ivr.store.queries.references import Recorded, reference_facts
+from ivr.store.queries.watch.phones import has_passed_from
 from ivr.vocabulary import TAKES_A_WORD
 
 _STRUGGLING_AFTER_ANSWERS = 3
@@ -28,18 +28,24 @@ def verify(call: Call, passed: str) -> Script[Outcome]:
         pin = yield from ask_pin(call)
         require_pin(call, claim, pin, alone=True)
         return admit(call, claim, None, Reason.PIN)
-    return (yield from conclude(call, claim, proof, can_repair=True))
+    return (yield from conclude(call, claim, proof, can_ask_more=True))
 
 
-def conclude(call: Call, claim: Claim, proof: Proof, *, can_repair: bool) -> Script[Outcome]:
+def conclude(call: Call, claim: Claim, proof: Proof, *, can_ask_more: bool) -> Script[Outcome]:
     """All that follows the answers, on a call and through the API alike."""
-    proof.require()
-    how = (yield from second_factor(call, claim)) if call.point.pin else Reason.VOICE
-    spoiled = proof.health.failing[0] if can_repair and proof.confident and proof.health.failing else None
+    if doubt := proof.doubt:
+        how = yield from _settle_doubt(call, claim, proof, doubt)
+        proof.require(with_pin=True)
+    else:
+        proof.require()
+        how = (yield from second_factor(call, claim)) if call.point.pin else Reason.VOICE
+    spoiled = proof.health.failing[0] if can_ask_more and proof.beyond_doubt and proof.health.failing else None
     repairs = (yield from _record_anew(call, proof, spoiled)) if spoiled and call.service.background.give_room() else []
-    outcome = admit(call, claim, proof, how)
+    choosing = can_ask_more and _may_choose_first_pin(call, claim, proof)
+    first_pin = (yield from choose_pin(call, optional=True)) if choosing else None
+    outcome = admit(call, claim, proof, how, first_pin)
     if call.record.result is Result.ACCEPTED:
-        learn_later(call, proof, spoiled, repairs)
+        learn_later(call, proof, spoiled, repairs, with_pin=how is not Reason.VOICE)
     return outcome
 
 
@@ -78,23 +84,22 @@ def second_factor(call: Call, claim: Claim) -> Script[Reason]:
     return Reason.VOICE_AND_PIN
 
 
-def ask_pin(call: Call) -> Script[str]:
-    return (yield from call.ask_keys(Topic.PIN, PIN_DIGITS[-1], bool)) or ""
+def _settle_doubt(call: Call, claim: Claim, proof: Proof, doubt: Doubt) -> Script[Reason]:
+    call.record.note_doubt(doubt)
+    if not (pin := (yield from ask_pin(call))):
+        raise Refusal(Result.REJECTED, Reason.PIN_NOT_GIVEN)
+    # A voice that is like the stand-in's proves nothing, even with the PIN of a user who has not enrolled.
+    require_pin(call, claim if proof.voice else Claim(claim.key, None), pin)
+    return doubt.resolved
 
 
-def require_pin(call: Call, claim: Claim, pin: str, *, alone: bool = False) -> None:
-    """One guess for each try. The right PIN of a user who may not use it alone fails like a wrong one."""
-    service = call.service
-    user = claim.user if claim.user and (claim.user.pin_instead or not alone) else None
-    if claim.user:
-        call.record.conceal(None)
-    with service.database.writing() as session:
-        if not spend_try(session, claim.key + PIN_CLAIM, service.settings.lockout):
-            raise Refusal(Result.LOCKED, Reason.TOO_MANY_FAILURES)
-    if not pins.is_pin_of(service.vault, user, pin):
-        raise Refusal(Result.REJECTED, Reason.WRONG_PIN)
-    with service.database.writing() as session:
-        forgive(session, claim.key + PIN_CLAIM)
+def _may_choose_first_pin(call: Call, claim: Claim, proof: Proof) -> bool:
+    """Whoever chooses it can pass from anywhere, so nothing about the call may be doubtful."""
+    user = claim.user
+    if not (user and not user.pin and call.point.pin_when_in_doubt and proof.beyond_doubt and phone_of(call)):
+        return False
+    with call.service.database.reading() as session:
+        return has_passed_from(session, user.id, call.record.origin)
 
 
 def _record_anew(call: Call, proof: Proof, word: str) -> Script[list[Answer]]:

@@ -9,7 +9,7 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.orm import joinedload
 
 from ivr import clock
-from ivr.outcomes import Identity, Kind, Reason, Result
+from ivr.outcomes import Doubt, Identity, Kind, Reason, Result
 from ivr.store.folder import Store
 from ivr.store.queries.audit import identity
 from ivr.store.queries.log_filters import by_rarest, concerning, equal
@@ -50,6 +50,7 @@ class Entry:
     result: Result
     reason: Reason
     pilot: bool
+    doubt: Doubt | None
     score: float | None
     answers: tuple[LoggedAnswer, ...]
 
@@ -69,6 +70,7 @@ def entry(row: Attempt) -> Entry:
         result=Result(row.result),
         reason=Reason(row.reason),
         pilot=row.pilot,
+        doubt=Doubt(row.doubt) if row.doubt else None,
         score=row.score,
         answers=tuple(_as_shown(LoggedAnswer(**answer)) for answer in row.answers),
     )

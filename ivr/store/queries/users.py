@@ -26,6 +26,7 @@ class Concern(StrEnum):
     """Why an administrator may want to look at a user."""
 
     NOT_ENROLLED = "not_enrolled"
+    NO_PIN = "no_pin"
     LOCKED = "locked"
     SUSPENDED = "suspended"
     FAILING_WORDS = "failing_words"
@@ -100,6 +101,7 @@ def _of_concern(concern: Concern) -> ColumnElement[bool]:
     locked = select(Lockout.claim).where(Lockout.until > clock.now()).correlate(None)
     return {
         Concern.NOT_ENROLLED: User.id.not_in(owners),
+        Concern.NO_PIN: User.id.in_(owners) & User.pin.is_(None),
         Concern.LOCKED: User.number.in_(locked),
         Concern.SUSPENDED: User.suspended.is_(True),
         Concern.FAILING_WORDS: User.id.in_(owners.where(Voice.failing)),

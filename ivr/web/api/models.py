@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from ivr.access.steps import NUMBER_DIGITS
-from ivr.outcomes import Identity, Kind, Reason, Result
+from ivr.outcomes import Doubt, Identity, Kind, Reason, Result
 from ivr.store.queries.log import Entry
 from ivr.text import MOST_LETTERS
 
@@ -149,6 +149,7 @@ class LoggedCall(_Call):
     """Who the caller claimed to be. Only the result says whether they were."""
     result: Result
     reason: Reason
+    doubt: Doubt | None
     pilot: bool
     score: float | None
     answers: list[Answer]
@@ -167,15 +168,18 @@ class Outcome(Shown):
     reason: Reason
     user: Identity | None
     """Only with `accepted` and `enrolled`."""
+    doubt: Doubt | None = None
+    """Why the PIN was asked for, where it is asked for when in doubt."""
 
     @classmethod
     def from_log(cls, call: Entry) -> "Outcome":
         if call.result is Result.ACCEPTED and call.pilot:
-            return Outcome(result=Result.DENIED, reason=Reason.PILOT, user=None)
+            return Outcome(result=Result.DENIED, reason=Reason.PILOT, user=None, doubt=call.doubt)
         if call.result in (Result.ACCEPTED, Result.ENROLLED):
-            return Outcome(result=call.result, reason=call.reason, user=call.user)
+            return Outcome(result=call.result, reason=call.reason, user=call.user, doubt=call.doubt)
         only_logged = call.reason in (Reason.UNKNOWN_USER, Reason.NOT_ENROLLED)
-        return Outcome(result=call.result, reason=Reason.WRONG_VOICE if only_logged else call.reason, user=None)
+        told = Reason.WRONG_PIN if call.doubt else Reason.WRONG_VOICE
+        return Outcome(result=call.result, reason=told if only_logged else call.reason, user=None, doubt=call.doubt)
 
 
 class ResultMessage(Outcome, _Call):
@@ -206,6 +210,7 @@ class Challenge(Shown):
     phrases: list[Phrase]
     language: str
     needs_pin: bool
+    """If false, an unsure voice can still need it: send the PIN whenever you have it."""
     expires_at: datetime
 
 

@@ -40,10 +40,12 @@ def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7) 
     labels = [day(start, zone) if days > 1 else f"{start.astimezone(zone):%H:%M}" for start in periods]
     series = {key: [tally.count(*results) for tally in periods.values()] for key, results in _SERIES.items()}
     whole = total(periods.values())
+    asks_pin = any(point.pin_when_in_doubt for point in visit.service.settings.access_points.values())
+    watched = (*_WATCHED, Concern.NO_PIN) if asks_pin else _WATCHED
     return visit.page(
         "overview.html",
         days=days,
-        concerns={concern: count for concern in _WATCHED if (count := people.count("", concern))},
+        concerns={concern: count for concern in watched if (count := people.count("", concern))},
         notice=visit.service.notice(),
         tally=whole,
         calls=whole.reasons.total(),
