@@ -102,7 +102,7 @@ def test_a_number_with_no_voice_sounds_ends_and_locks_like_a_wrong_voice(service
 
 
 def test_passing_by_voice_elsewhere_buys_no_more_guesses_at_the_pin(open_site, time):
-    service = open_site("[access_points.default]\n[access_points.vault]\npin = true")
+    service = open_site("[access_points.default]\npin = false\n[access_points.vault]\npin = true")
     ada, guesses = enrolled(service, "ada"), []
     service.people.set_pin(ada, PIN)
     for guess in ("9731", "9732", "9733", PIN):

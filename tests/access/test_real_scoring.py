@@ -28,7 +28,7 @@ def test_a_voice_is_enrolled_known_learnt_from_and_carried_into_another_world(
 ):
     # A call ends at the threshold, often with little to spare.
     monkeypatch.setattr(Verification, "confident", property(lambda call: call.decision is Decision.ACCEPT))
-    service = open_real_site('[access_points.default]\nidentify = "id_word"')
+    service = open_real_site('[access_points.default]\nidentify = "id_word"\npin = false')
     digits = service.vocabulary("digits")
     owner, stranger = digit_voices(digits.words, 2)
     number = service.people.add("Ada").number

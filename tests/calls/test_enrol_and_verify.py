@@ -35,7 +35,8 @@ async def test_a_caller_enrols_and_then_only_that_caller_gets_in(version, codec,
             as_owner(lambda: place.call("verify", keying(place, owner, number), codec=codec)),
             place.call("verify", keying(place, stranger, number), codec=codec),
         )
-        assert genuine.variables == {"branch": "verified", "result": "accepted", "reason": "voice", **identity}
+        assert genuine.variables.pop("reason") in ("voice", "voice_and_pin_unsure")
+        assert genuine.variables == {"branch": "verified", "result": "accepted", **identity}
         assert genuine.caller.heard[-1] == ["accepted"]
         assert (impostor.result, impostor.variables["branch"]) == ("rejected", "reception")
         assert not any(impostor.variables[key] for key in identity)

@@ -68,7 +68,7 @@ def test_a_challenge_is_answered_once_on_any_node(console, open_site):
     for unusable in ([("audio", ("a.wav", b"not audio"))], uploads([np.zeros(21 * 8000, np.float32)])):
         assert other.post(f"/challenges/{issued['id']}/answers", files=unusable).status_code == 422
     user = {"number": number, "name": "ada", "external_id": None}
-    assert answer(other, issued, "ada").json() == {"result": "accepted", "reason": "voice", "user": user}
+    assert answer(other, issued, "ada").json() == {"result": "accepted", "reason": "voice", "user": user, "doubt": None}
     assert answer(api, issued, "ada").status_code == 404
     assert api.get(f"/log/{issued['call']}").json()["answers"][0]["verdict"] == "match"
 
@@ -77,7 +77,7 @@ def test_a_challenge_is_answered_once_on_any_node(console, open_site):
 def test_the_api_and_calls_share_the_lock_out(console):
     number, api = enrolled(console.service, "ada"), console.api()
     rejected = answer(api, challenge(api, number), "eve").json()
-    assert rejected == {"result": "rejected", "reason": "wrong_voice", "user": None}
+    assert rejected == {"result": "rejected", "reason": "wrong_voice", "user": None, "doubt": None}
     challenge(api, number)  # and never answered
     verify(console.service, "eve", number)
     refused = api.post("/challenges", json={"user": number})

@@ -74,6 +74,8 @@ def talk(page, button, voice):
             page.evaluate("sound => speak(sound)", spoken(takes, np.random.default_rng(0), margin=0.2).tolist())
         elif "1 agrees" in page.locator("#caption").inner_text():
             page.keyboard.press("1")
+        elif "PIN" in page.locator("#caption").inner_text():
+            page.keyboard.type("2580#")
 
 
 def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, same_phrases, tmp_path, page):
