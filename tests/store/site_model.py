@@ -50,19 +50,19 @@ pin = false
 NOTICE = 30 * 86400
 MOST_USERS = 6
 WEIGHTS = {
-    "add": 8,
-    "enrol": 8,
-    "call": 30,
-    "edit": 6,
-    "erase": 3,
-    "back_up": 5,
-    "restore": 3,
-    "rotate": 3,
-    "move": 1,
-    "kill": 8,
-    "jump": 10,
-    "wait": 10,
-    "lose_settings": 1,
+    "add": 9,
+    "enrol": 5,
+    "call": 34,
+    "edit": 10,
+    "erase": 2,
+    "back_up": 2,
+    "restore": 1.5,
+    "rotate": 1.5,
+    "move": 0.5,
+    "kill": 4,
+    "jump": 14,
+    "wait": 14,
+    "lose_settings": 0.5,
 }
 
 
@@ -93,7 +93,8 @@ class SiteModel:
         getattr(self, name)()
         self.done[name] += 1
         self.done["steps on PostgreSQL"] += bool(self.url)
-        self.site.keep_house()
+        if name not in ("add", "enrol", "call", "edit"):
+            self.site.keep_house()
         self.site.drain()
         self._check()
 

@@ -66,7 +66,8 @@ def test_a_backup_from_the_middle_of_a_rotation_needs_both_keys(service, ada, tm
         patch.setattr(service.vault, "seal", lambda *what: seal(*what) if next(sealed) < 5 else 1 / 0)
         rotate_key(service.database, service.vault)
     assert "rotation is half done" in service.storage_problems()[0]
-    assert len(back_up(service.store, backup := tmp_path / "backup.zip")) == 2
+    backup = tmp_path / "backup.zip"
+    assert len(back_up(service.store, backup)) == 2
     _, (retired,) = rotate_key(service.database, service.vault)
     assert service.storage_problems() == []
 
