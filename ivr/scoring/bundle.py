@@ -88,6 +88,14 @@ class IdWordNumbers(_Numbers):
     another_word_gap: float
 
 
+class LikenessNumbers(_Numbers):
+    """Cosines of the network's vectors (`benchmarks/likeness.py --fit`)."""
+
+    same_caller: float
+    listed: float
+    same_enrolment: float
+
+
 class Bundle(_Numbers):
     format: Literal[1]
     digests: dict[str, str]
@@ -103,6 +111,7 @@ class Bundle(_Numbers):
     takes: TakeNumbers
     goats: GoatNumbers
     id_words: IdWordNumbers
+    likeness: LikenessNumbers
 
     @classmethod
     def unchecked(cls, folder: Path) -> Self:

@@ -24,6 +24,9 @@ from ivr.scoring.fingerprint import fingerprint, is_replay
 from ivr.scoring.hmm.words import PAUSE
 from ivr.scoring.hmm.world import WORLDS, World
 from ivr.scoring.idword import IdWord, IdWordIndex, id_word
+from ivr.scoring.speaker.fusion import Fused
+from ivr.scoring.speaker.gallery import Gallery
+from ivr.scoring.speaker.network import NetworkExtractor
 from ivr.scoring.speaker.published import PublishedModel
 from ivr.scoring.system import ReferenceAudio, SpeakerModel, System
 from ivr.scoring.systems import DEFAULT, SYSTEMS, fused
@@ -164,6 +167,16 @@ class Engine:
         self._require_own(voiceprint.stamp, site.stamp)
         pronunciation = Pronunciation(self.world.words, voiceprint.pronunciation, voiceprint.words)
         return Claimant(self.system.model(voiceprint.voice, site.knowledge), pronunciation, site.speakers)
+
+    @property
+    def voice_stamp(self) -> str | None:
+        """Of the network behind `Answer.voice`. None if that is not the one whose likeness has been calibrated."""
+        first = self.system.extractors[0] if isinstance(self.system, Fused) else None
+        return first.stamp if isinstance(first, NetworkExtractor) else None
+
+    def voice_of(self, voiceprint: Voiceprint) -> Floats | None:
+        """To compare with `Answer.voice`."""
+        return Gallery(voiceprint.voice).mean(NetworkExtractor.name) if self.voice_stamp else None
 
     def review_takes(self, answers: Sequence[Answer]) -> list[Flaw | None]:
         return review_takes(answers)

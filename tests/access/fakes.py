@@ -3,6 +3,7 @@
 A fake recording is noise with a few facts in its first samples. They survive storage, as the audio does.
 """
 
+import functools
 import itertools
 import zlib
 from dataclasses import dataclass
@@ -35,6 +36,12 @@ def say(speaker, words=(), flaw=None, score=CONFIDENT):
     samples = np.random.default_rng(next(_seeds)).integers(-9000, 9000, 1600)
     samples[:4] = _code(speaker), _code(" ".join(words)), FLAWS.index(flaw), round(score * 10)
     return (samples / 32768).astype(np.float32)
+
+
+@functools.cache
+def _vector(speaker):
+    vector = np.random.default_rng(speaker).standard_normal(512, np.float32)
+    return vector / np.linalg.norm(vector)
 
 
 def references(speaker, vocabulary):
@@ -71,7 +78,7 @@ class Engine:
     checks = (replayed, unintelligible, wrong_words)
 
     def __init__(self, stamp):
-        self.stamp = stamp
+        self.stamp, self.voice_stamp = stamp, "network"
 
     @classmethod
     def load(cls, world, system=None, published=None):
@@ -88,6 +95,7 @@ class Engine:
             samples=samples,
             words=tuple(words),
             said=said,
+            voice=_vector(said.speaker),
             word_fits=None,
             features=(said, words),
             right_words=not words or said.text == _code(" ".join(words)),
@@ -108,6 +116,9 @@ class Engine:
             for word in reference.words:
                 speakers.setdefault(word, []).append(facts(reference.samples).speaker)
         return Voiceprint(self.stamp, frozenset(speakers), {word: np.array(who) for word, who in speakers.items()}, {})
+
+    def voice_of(self, voiceprint):
+        return _vector(int(np.bincount(np.concatenate(list(voiceprint.voice.values()))).argmax()))
 
     def site(self, voiceprints):
         return Site(self.stamp, len(voiceprints), None)
