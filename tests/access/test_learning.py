@@ -80,7 +80,7 @@ class TestSpoiledWord:
 
     @staticmethod
     def calls(service, number, count, **how):
-        return [verify(service, "ada", number, say=lambda *said: say(*said, score=4.5), **how) for _ in range(count)]
+        return [verify(service, "ada", number, **how) for _ in range(count)]
 
     def test_is_replaced_within_ten_calls(self, service, ada):
         callers = self.calls(service, ada, 10)
