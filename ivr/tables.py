@@ -1,14 +1,18 @@
-"""CSV files: read as people and spreadsheets save them, and written so that a spreadsheet runs nothing in them."""
+"""Tables: read as people and spreadsheets save them, and written so that a spreadsheet runs nothing in them."""
 
 import csv
 import difflib
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import inf
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
+from ivr import workbooks
 from ivr.errors import InputError
 
 MAX_BYTES = 32 * 2**20
@@ -16,6 +20,8 @@ MAX_ROWS = 200_000
 MAX_LINES, MAX_CELLS = 2**20, 10_000_000
 """Blank ones included: a spreadsheet may save all the lines that it has."""
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""What spreadsheets and PowerShell write. A short text does not tell the other code pages apart."""
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # lines: titles and notes may stand above it
 # A spreadsheet that is set to another separator starts a new cell after each of these.
@@ -56,14 +62,64 @@ class Row:
         return float(pointed)
 
 
+@dataclass(frozen=True)
+class Grid:
+    """A table whose columns have yet to be understood."""
+
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+    """Each with its line. None is blank."""
+    remarks: list[str]
+    """On what was passed over or assumed."""
+
+
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """The rows of a CSV file; see `parse_table`."""
+    return parse_table(read_bytes(path), str(path), required, optional)
+
+
+def read_bytes(path: Path) -> bytes:
+    """No more than it takes to see that a table is too large."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    return parse_table(data, str(path), required, optional)
+
+
+def parse_grid(data: bytes, name: str, is_heading: Callable[[str], bool]) -> Grid:
+    """From a CSV file or a workbook. The header is the row near the top with the most headings, or else the widest."""
+
+    def merit(cells: Sequence[str]) -> tuple[int, int]:
+        headings = sum(map(is_heading, cells))
+        return headings, 0 if headings else sum(map(bool, cells))
+
+    if workbooks.is_workbook(data):
+        filled = {
+            title: records
+            for title, rows in workbooks.sheets(_within_limit(data, name), name)
+            if (records := [(line, [*map(_restored, row)]) for line, row in enumerate(rows, 1) if any(row)])
+        }
+        tops = [(title, at) for title in filled for at in range(min(len(filled[title]), _HEADER_WITHIN))]
+        title, above = max(tops, key=lambda top: merit(filled[top[0]][top[1]][1]), default=("", 0))
+        records = filled.pop(title, [])[above:]
+        remarks = [f'The sheet "{other}" is not read, only "{title}".' for other in filled]
+    else:
+        text, encoding = _decode(data, name)
+        _check_size(text, name)
+        top = list(islice(_lines(text), _HEADER_WITHIN))
+        splits = [(mark, at) for at, line in enumerate(top) for mark in _likely_separators(line)]
+        separator, above = max(splits, key=lambda split: merit(_cells(top[split[1]], split[0])), default=(",", 0))
+        records = list(_records(text, name, separator, above + 1))
+        assumed = 'The file is read as Western European (Windows-1252). If names look wrong, save it as "CSV UTF-8".'
+        remarks = [assumed] if encoding == "cp1252" else []
+    if not records:
+        raise InputError(f"{name} is empty.")
+    (line, header), *rows = records
+    if above:
+        remarks.append(f"The header is in line {line}. What stands above it is not read.")
+    names = [*map(_column_name, header)]
+    return Grid(header, [row for row in rows if not _repeats(row[1], names)], remarks)
 
 
 def parse_table(data: bytes, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
@@ -71,7 +127,7 @@ def parse_table(data: bytes, name: str, required: Sequence[str], optional: Seque
 
     Give column names in lower case with underscores: "external_id" also finds "External ID".
     """
-    text = _decode(data, name)
+    text, _ = _decode(data, name)
     _check_size(text, name)
     separator, header_line = _find_header(text, name, required)
     records = _records(text, name, separator, header_line)
@@ -83,8 +139,8 @@ def parse_table(data: bytes, name: str, required: Sequence[str], optional: Seque
     rows: list[Row] = []
     for line, cells in records:
         row = Row(name, line, {column: cells[at] for column, at in places.items() if at < len(cells)}, separator)
-        if _column_name(row[required[0]]) == required[0] and [*map(_column_name, cells)] == header:
-            continue  # files joined end to end repeat their header
+        if _repeats(cells, header):
+            continue
         if len(cells) < fewest:
             raise row.error(f"it has {len(cells)} of the header's {width} cells")
         if any(cells[width:]):
@@ -113,14 +169,20 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         raise InputError(f"{path} cannot be written: {error.strerror}") from error
 
 
-def _decode(data: bytes, name: str) -> str:
+def _within_limit(data: bytes, name: str) -> bytes:
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_BYTES // 2**20} MB for a table")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f'{name}, line {line}: this is not UTF-8 text; save the file as "CSV UTF-8"') from error
+    return data
+
+
+def _decode(data: bytes, name: str) -> tuple[str, str]:
+    """The text and its encoding."""
+    readings = from_bytes(_within_limit(data, name), cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    # The library's own ranking can prefer garbled Windows-1252 to valid UTF-8.
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if best is None or "\0" in (text := str(best)):
+        raise InputError(f'{name} is not text in a known encoding; save it as "CSV UTF-8"')
+    return text, best.encoding
 
 
 def _check_size(text: str, name: str) -> None:
@@ -140,13 +202,26 @@ def _column_name(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))
 
 
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Files joined end to end repeat their header."""
+    return len(cells) == len(header) and all(map(str.__eq__, map(_column_name, cells), header))
+
+
+def _likely_separators(line: str) -> list[str]:
+    """The commonest first: with one known column, several may reveal it."""
+    return sorted(_SEPARATORS, key=line.count, reverse=True)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in line[: csv.field_size_limit()].split(separator)]
+
+
 def _find_header(text: str, name: str, required: Sequence[str]) -> tuple[str, int]:
     """The separator, and the header's line number."""
     missing = list(required)
     for number, line in enumerate(islice(_lines(text), _HEADER_WITHIN), 1):
-        # The commonest first: with one required column, several separators may reveal it.
-        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            columns = {_column_name(cell) for cell in line[: csv.field_size_limit()].split(separator)}
+        for separator in _likely_separators(line):
+            columns = set(map(_column_name, _cells(line, separator)))
             missing = min(missing, [column for column in required if column not in columns], key=len)
             if not missing:
                 return separator, number

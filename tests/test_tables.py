@@ -19,6 +19,8 @@ def parsed(text):
         'name,external_id\n"Müller, Jo",007\nAl,\n',
         '\ufeffname,external_id\r\n"Müller, Jo",007\r\nAl,',
         'name,external_id\r"Müller, Jo",007\rAl,\r',
+        'name,external_id\n"Müller, Jo",007\nAl,\n'.encode("cp1252"),
+        'name,external_id\n"Müller, Jo",007\nAl,\n'.encode("utf-16"),
         "sep=;\nName;External ID\nMüller, Jo;007\nAl;\n",
         "NAME\texternal-id\nMüller, Jo\t007\nAl\t\n",
         "name|external_id\nMüller, Jo|007\nAl|\n",
@@ -56,8 +58,7 @@ def test_rows_know_their_line_in_the_file():
         ("external_id,name\n7\n", "line 2: it has 1 of the header's 2 cells"),
         ('name\n"Jo\nAl\n', "line 2: .*closing quote"),
         ('name,note\nJo,"tall\nAl,\n', "line 2: .*closing quote"),
-        ("name\nJo\nMüller\n".encode("cp1252"), "line 3: .*CSV UTF-8"),
-        ("name\nJo\n".encode("utf-16"), "CSV UTF-8"),
+        (b"name\nJo\0\x81\n", "CSV UTF-8"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_the_cause(text, cause):
