@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyNetwork, PlainValida
 
 from ivr.config_file import KeyMistake, Section, fold, folded, read_config
 from ivr.hours import Hours
+from ivr.staff_settings import Directory, InvitationRules, Mail
 
 SETTINGS_FILE = "voicelatch.toml"
 DEFAULT_ACCESS_POINT = "default"
@@ -166,6 +167,8 @@ class AccessPoint(Section):
         Annotated[tuple[Annotated[Hours, PlainValidator(lambda text: Hours.parse(str(text)))], ...], OneOrMany] | None
     ) = Field(default=None, min_length=1)
     pilot: bool = False
+    keep_log_days: int | None = Field(default=None, ge=1, le=36_500)
+    """For its calls, in place of the site's."""
     door: Door | None = None
 
     @property
@@ -231,6 +234,9 @@ class Settings(Section):
     pbx: Pbx = Pbx()
     ami: Ami | None = None
     web: Web = Web()
+    directory: Directory | None = None
+    mail: Mail | None = None
+    invitations: InvitationRules = InvitationRules()
     enrolment: EnrolmentRules = EnrolmentRules()
     known_phones: KnownPhones = KnownPhones()
     lockout: LockoutRules = LockoutRules()

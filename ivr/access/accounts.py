@@ -1,6 +1,7 @@
 """Who may use the console and the API: accounts with passwords, their sessions, and tokens for programs."""
 
 import hmac
+import logging
 import re
 import secrets
 import unicodedata
@@ -12,7 +13,10 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
 from ivr import clock
+from ivr.access import one_time_codes
 from ivr.access.limits import SIGN_IN_RULES, spend_try
+from ivr.access.staff import directory
+from ivr.access.staff.ldap import DirectoryError
 from ivr.errors import InputError
 from ivr.roles import Role
 from ivr.store.database import Session, add_rows
@@ -20,10 +24,12 @@ from ivr.store.folder import Store
 from ivr.store.queries import credentials
 from ivr.store.queries.audit import note
 from ivr.store.queries.credentials import Credentials
-from ivr.store.queries.facts import locked_fact
+from ivr.store.queries.facts import locked_fact, take_turn
 from ivr.store.queries.lockouts import forgive
 from ivr.store.web_tables import Account, SignIn, Token
 from ivr.text import printable
+
+logger = logging.getLogger(__name__)
 
 PASSWORD_LENGTHS = range(12, 257)
 SESSION_LIFE = timedelta(hours=12)
@@ -33,6 +39,8 @@ INVITATION_LIFE = timedelta(hours=24)
 _FOR_AN_ADDRESS = SIGN_IN_RULES
 _FOR_AN_ACCOUNT = _FOR_AN_ADDRESS.model_copy(update={"tries": 30})
 _NOTE_USE_EVERY = timedelta(minutes=10)
+_REVIEW_EVERY = timedelta(minutes=5)
+_WRONG = "The name or the password is wrong."
 _TOKEN_PREFIX = "vl_"
 _SKEW = timedelta(minutes=10)
 """What has this much more than its life left was made while the clock was fast, and is void."""
@@ -65,11 +73,15 @@ class Credential:
     role: Role
     created_at: datetime
     used_at: datetime | None
+    from_directory: bool = False
+    has_one_time_code: bool = False
 
 
 class Accounts:
     def __init__(self, store: Store) -> None:
-        self._database, self._digest = store.database, store.vault.digest
+        self._database, self._vault, self._digest = store.database, store.vault, store.vault.digest
+        self._data, settings = store.data, store.settings.directory
+        self._directory = settings if settings and settings.signs_in else None
 
     def add(self, name: str, password: str, role: Role, *, actor: str) -> None:
         account = _new_account(name, password, role)
@@ -101,7 +113,7 @@ class Accounts:
         """Also unlocks the account, and ends its sessions."""
         hashed = _hash(password)
         with self._database.writing() as session:
-            account = _existing(session, Account, name)
+            account = _local(session, name)
             account.password_hash = hashed
             credentials.remove(session, SignIn, account=account.name)
             forgive(session, self._digest("account", account.name))
@@ -113,25 +125,76 @@ class Accounts:
     def accounts(self) -> list[Credential]:
         return self._listed(Account)
 
-    def sign_in(self, name: str, password: str, address: str) -> str:
-        """The new session's secret. A try counts as a failure until it has succeeded, so haste gains nothing."""
-        claims = self._digest("address", address), self._digest("account", _folded(name))
+    def sign_in(self, name: str, password: str, address: str, code: str = "") -> str:
+        """The new session's secret. An account of the site's own goes before one of that name in the directory."""
+        account = self._spend_try(name, address)
+        try:
+            member = None if account and account.password_hash else self._ask_directory(name, password)
+            if member is None and not _is_password((account and account.password_hash) or _stand_in(), password):
+                raise InputError(_WRONG)
+            with self._database.writing() as session:
+                account = _of_member(session, member) if member else _existing(session, Account, name)
+                self._spend_code(account, code)
+                self._forgive(session, name, address)
+                account.used_at = clock.now()
+                note(session, _actor(account), "sign in", detail="through the directory" if member else "")
+                return self._begin_session(session, account)
+        except InputError:
+            # A name that is no account's may be a password typed into the wrong field.
+            with self._database.writing() as session:
+                who = account.name if account else "an unknown name"
+                note(session, "visitor", "fail to sign in", detail=f"as {who}, from {printable(address)}")
+            raise
+
+    def change_password(self, name: str, old: str, new: str, address: str) -> str:
+        """One's own. Returns the secret of a new session, as all the others end."""
+        self._confirm(name, old, address)
+        self.set_password(name, new, actor=f"account:{name}")
         with self._database.writing() as session:
-            allowed = spend_try(session, claims[0], _FOR_AN_ADDRESS) and spend_try(session, claims[1], _FOR_AN_ACCOUNT)
-            account = credentials.named(session, Account, _folded(name))
-        if not allowed:
-            raise TooManyTries("Too many sign-ins have failed. Try again in a while.")
-        if not _is_password(account.password_hash if account else _stand_in(), password) or account is None:
-            raise InputError("The name or the password is wrong.")
-        secret, now = secrets.token_urlsafe(32), clock.now()
+            return self._begin_session(session, _existing(session, Account, name))
+
+    def add_one_time_code(self, name: str, password: str, address: str, secret: str, code: str) -> None:
+        """To one's own account. `code` shows that the app has the secret."""
+        self._confirm(name, password, address)
+        if (step := one_time_codes.step_of(secret, code, None)) is None:
+            raise InputError("That is not the code that the app should show now. Check the phone's clock.")
         with self._database.writing() as session:
-            for claim in claims:
-                forgive(session, claim)
-            _existing(session, Account, name).used_at = now
-            credentials.drop_sessions_outside(session, now, now + SESSION_LIFE + _SKEW)
-            add_rows(session, SignIn(digest=self._digest(secret), account=account.name, expires_at=now + SESSION_LIFE))
-            note(session, _actor(account), "sign in")
-        return secret
+            account = _local(session, name)
+            if account.totp_secret:
+                raise InputError("This account has a one-time code already.")
+            account.totp_secret = self._vault.seal(session, Account.totp_secret, account.name, secret.encode())
+            account.totp_step = step
+            note(session, _actor(account), "add one-time code", detail=account.name)
+
+    def remove_own_code(self, name: str, password: str, address: str, code: str) -> None:
+        self._confirm(name, password, address, code)
+        self.remove_one_time_code(name, actor=f"account:{name}")
+
+    def remove_one_time_code(self, name: str, *, actor: str) -> None:
+        with self._database.writing() as session:
+            account = _local(session, name)
+            account.totp_secret = account.totp_step = None
+            note(session, actor, "remove one-time code", detail=account.name)
+
+    def set_role(self, name: str, role: Role, *, actor: str) -> None:
+        with self._database.writing() as session:
+            account = _local(session, name)
+            account.role = _account_role(role)
+            note(session, actor, "set role", detail=f"{account.name}, {role}")
+
+    def follow_directory(self) -> None:
+        """Whoever has left their group is signed out. For every node to call about once a minute."""
+        names = [account.name for account in self.accounts() if account.from_directory]
+        if not names or not take_turn(self._database, "account review", _REVIEW_EVERY):
+            return
+        members = directory.roles(self._directory, self._data, names) if self._directory else {}
+        with self._database.writing() as session:
+            for name in names:
+                if name in members:
+                    _of_member(session, members[name])
+                else:
+                    credentials.remove(session, Account, name=name, password_hash="")
+                    note(session, "directory", "remove account", detail=name)
 
     def sign_out(self, secret: str) -> None:
         with self._database.writing() as session:
@@ -141,7 +204,7 @@ class Accounts:
         now = clock.now()
         with self._database.reading() as session:
             account = credentials.signed_in(session, self._digest(secret), now, now + SESSION_LIFE + _SKEW)
-        if account is None:
+        if account is None or not (account.password_hash or self._directory):
             return None
         return Operator(account.name, Role(account.role), _actor(account), self._digest("csrf", secret))
 
@@ -168,13 +231,62 @@ class Accounts:
                     row.used_at = clock.now()
         return Operator(token.name, Role(token.role), _actor(token)) if token else None
 
+    def _claims(self, name: str, address: str) -> tuple[str, str]:
+        return self._digest("address", address), self._digest("account", _folded(name))
+
+    def _spend_try(self, name: str, address: str) -> Account | None:
+        """A try counts as a failure until it has succeeded, so haste gains nothing."""
+        claims = self._claims(name, address)
+        with self._database.writing() as session:
+            allowed = spend_try(session, claims[0], _FOR_AN_ADDRESS) and spend_try(session, claims[1], _FOR_AN_ACCOUNT)
+            account = credentials.named(session, Account, _folded(name))
+        if not allowed:
+            raise TooManyTries("Too many sign-ins have failed. Try again in a while.")
+        return account
+
+    def _forgive(self, session: Session, name: str, address: str) -> None:
+        for claim in self._claims(name, address):
+            forgive(session, claim)
+
+    def _confirm(self, name: str, password: str, address: str, code: str | None = None) -> None:
+        """That whoever has the session also knows its password."""
+        account = self._spend_try(name, address)
+        if not _is_password((account and account.password_hash) or _stand_in(), password):
+            raise InputError("The password is wrong.")
+        with self._database.writing() as session:
+            if code is not None:
+                self._spend_code(_local(session, name), code)
+            self._forgive(session, name, address)
+
+    def _spend_code(self, account: Account, code: str) -> None:
+        if account.totp_secret:
+            secret = self._vault.open(Account.totp_secret, account.name, account.totp_secret).decode()
+            if (step := one_time_codes.step_of(secret, code, account.totp_step)) is None:
+                problem = "is wrong, or has been used" if code else "from your app is needed too"
+                raise InputError(f"The one-time code {problem}.")
+            account.totp_step = step
+
+    def _ask_directory(self, name: str, password: str) -> directory.Member | None:
+        if not self._directory or not _folded(name):
+            return None
+        try:
+            return directory.sign_in(self._directory, self._data, _folded(name), password)
+        except InputError as error:
+            logger.error("A sign-in could not be checked. %s", error)  # Its details are not for a stranger.
+            raise DirectoryError("The directory cannot be asked just now. The service's log has the cause.") from error
+
+    def _begin_session(self, session: Session, account: Account) -> str:
+        secret, now = secrets.token_urlsafe(32), clock.now()
+        credentials.drop_sessions_outside(session, now, now + SESSION_LIFE + _SKEW)
+        add_rows(session, SignIn(digest=self._digest(secret), account=account.name, expires_at=now + SESSION_LIFE))
+        return secret
+
     def _invitation(self, expiry: str) -> str:
         return f"{expiry}-{self._digest('invitation', expiry)}"
 
     def _listed(self, table: type[Credentials]) -> list[Credential]:
         with self._database.reading() as session:
-            rows = credentials.listed(session, table)
-            return [Credential(row.name, Role(row.role), row.created_at, row.used_at) for row in rows]
+            return [_credential(row) for row in credentials.listed(session, table)]
 
     def _delete(self, table: type[Credentials], name: str, actor: str, action: str) -> None:
         with self._database.writing() as session:
@@ -205,10 +317,37 @@ def _existing(session: Session, table: type[Credentials], name: str) -> Credenti
     raise InputError(f'There is no {_kind(table)} "{printable(name)}".')
 
 
-def _new_account(name: str, password: str, role: Role) -> Account:
+def _credential(row: Account | Token) -> Credential:
+    marks = (not row.password_hash, bool(row.totp_secret)) if isinstance(row, Account) else (False, False)
+    return Credential(row.name, Role(row.role), row.created_at, row.used_at, *marks)
+
+
+def _local(session: Session, name: str) -> Account:
+    account = _existing(session, Account, name)
+    if not account.password_hash:
+        raise InputError(f'"{account.name}" signs in through the directory, which has their password and role.')
+    return account
+
+
+def _of_member(session: Session, member: directory.Member) -> Account:
+    locked_fact(session, "credentials")
+    if not (account := credentials.named(session, Account, _checked(member.login))):
+        account = Account(name=_checked(member.login), role=member.role, password_hash="", created_at=clock.now())
+        add_rows(session, account)
+    if account.password_hash:
+        raise InputError(_WRONG)
+    account.role = member.role
+    return account
+
+
+def _account_role(role: Role) -> Role:
     if role is Role.VERIFIER:
         raise InputError(f"The role {role} is for tokens. An account is {Role.ADMIN} or {Role.VIEWER}.")
-    return Account(name=_checked(name), role=role, password_hash=_hash(password), created_at=clock.now())
+    return role
+
+
+def _new_account(name: str, password: str, role: Role) -> Account:
+    return Account(name=_checked(name), role=_account_role(role), password_hash=_hash(password), created_at=clock.now())
 
 
 def _folded(name: str) -> str:

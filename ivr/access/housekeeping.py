@@ -9,7 +9,9 @@ from ivr.store import erasures
 from ivr.store.database import Session
 from ivr.store.files import sweep
 from ivr.store.folder import LOG_NOTICE_FACT, Store
-from ivr.store.queries import expiry
+from ivr.store.queries import expiry, imports, invitations
+from ivr.store.queries.audit import note
+from ivr.store.queries.consent import withdraw_voice
 from ivr.store.queries.erasure import erase_user
 from ivr.store.queries.facts import fact, locked_fact, take_turn
 from ivr.store.tables import (
@@ -56,7 +58,11 @@ def erase_again(store: Store) -> int:
     if not (digests := erasures.unapplied(store.database, store.data)):
         return 0
     with store.database.writing() as session:
-        users = erasures.adopt(session, store.vault, digests)
+        users, withdrawn = erasures.adopt(session, store.vault, digests)
+        for user in withdrawn:
+            withdraw_voice(session, user)
+            note(session, "housekeeping", "withdraw voice", user.id, "again, after a restore")
+            erasures.owe_scrub(session)
         for user in users:
             _erase(session, store, user, "again, after a restore")
     erasures.scrub(store.database)
@@ -67,28 +73,38 @@ def _expire(store: Store, trusted: datetime) -> None:
     """By the trusted time, which a jump of the clock reaches only after a full notice."""
     privacy, database = store.settings.privacy, store.database
     expiry.delete_spent(database, trusted, FORGET_FAILURES_AFTER, timedelta(days=privacy.keep_audio_days))
+    with database.writing() as session:
+        imports.forget_old(session, trusted)
+        invitations.forget_dead_codes(session)
     if trusted >= _log_expires_from(store):
-        expiry.delete_logs(database, trusted - timedelta(days=privacy.keep_log_days))
+        expiry.delete_logs(database, trusted, timedelta(days=privacy.keep_log_days), _own_retention(store))
     _expire_users(store, trusted)
 
 
 def notice(store: Store) -> Notice:
     privacy = store.settings.privacy
-    kept = timedelta(days=privacy.keep_log_days)
+    kept, soon = timedelta(days=privacy.keep_log_days), clock.now() + timedelta(days=privacy.notice_days)
     with store.database.reading() as session:
         users, first_user = expiry.users_on_notice(session)
-        rows, oldest = expiry.calls_before(session, clock.now() - kept + timedelta(days=privacy.notice_days))
-    return Notice(users, first_user, rows, max(oldest + kept, _log_expires_from(store)) if rows else None)
+        rows, first_row = expiry.calls_expiring(session, soon, kept, _own_retention(store))
+    return Notice(users, first_user, rows, first_row and max(first_row, _log_expires_from(store)))
+
+
+def _own_retention(store: Store) -> dict[str, timedelta]:
+    points = sorted(store.settings.access_points.items())
+    return {name: timedelta(days=point.keep_log_days) for name, point in points if point.keep_log_days}
 
 
 def _log_expires_from(store: Store) -> datetime:
     """A new `keep_log_days` waits out the notice, so that a slip of the finger can be mended."""
     privacy = store.settings.privacy
+    own = "".join(f",{name}={time.days}" for name, time in _own_retention(store).items())
+    in_force = f"{privacy.keep_log_days}{own}"
     with store.database.writing() as session:
         rule = locked_fact(session, LOG_NOTICE_FACT)
         days, _, since = rule.value.partition(" ")
-        if days != str(privacy.keep_log_days) or datetime.fromisoformat(since) > clock.now() + EVERY:
-            rule.value = f"{privacy.keep_log_days} {clock.now().isoformat()}"
+        if days != in_force or datetime.fromisoformat(since) > clock.now() + EVERY:
+            rule.value = f"{in_force} {clock.now().isoformat()}"
         return datetime.fromisoformat(rule.value.split()[1]) + timedelta(days=privacy.notice_days)
 
 

@@ -37,6 +37,22 @@ def password(name: str, data: Data = DEFAULT_DATA) -> None:
     typer.echo(f"{name} has a new password.")
 
 
+@account.command()
+def role(name: str, role: Annotated[Role, typer.Argument(case_sensitive=False)], data: Data = DEFAULT_DATA) -> None:
+    """Make an account admin or viewer."""
+    with _accounts(data) as accounts:
+        accounts.set_role(name, role, actor=actor())
+    typer.echo(f"{name} is now {role}.")
+
+
+@account.command("remove-code")
+def remove_code(name: str, data: Data = DEFAULT_DATA) -> None:
+    """Let an account sign in without a one-time code, such as after a lost phone."""
+    with _accounts(data) as accounts:
+        accounts.remove_one_time_code(name, actor=actor())
+    typer.echo(f"{name} now signs in with the password alone.")
+
+
 @account.command("list")
 def list_accounts(data: Data = DEFAULT_DATA, as_json: Json = False) -> None:
     """List the accounts."""

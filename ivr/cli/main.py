@@ -9,7 +9,6 @@ from ivr.cli import (
     accounts,
     demo,
     evaluate,
-    importing,
     log,
     models,
     pbx,
@@ -17,9 +16,9 @@ from ivr.cli import (
     serve,
     site_world,
     storage,
-    user,
     world,
 )
+from ivr.cli.people import directory, importing, invitations, user
 from ivr.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -30,7 +29,12 @@ app.command()(pbx.setup)
 app.command()(pbx.doctor)
 user.app.command()(pbx.call)
 user.app.command("import")(importing.import_users)
+user.app.command("imports")(importing.list_imports)
+user.app.command("undo-import")(importing.undo_import)
 app.add_typer(user.app, name="user")
+app.command()(invitations.invite)
+app.command()(invitations.invitations)
+app.add_typer(directory.app, name="directory")
 app.add_typer(accounts.account, name="account")
 app.add_typer(accounts.token, name="token")
 app.command()(log.log)

@@ -41,11 +41,11 @@ def print_records(records: Iterable[Any]) -> None:
     print_json([asdict(record) for record in records])
 
 
-def print_table(rows: Sequence[Sequence[object]]) -> None:
+def print_table(rows: Sequence[Sequence[object]], *, err: bool = False) -> None:
     """Plain columns, never wrapped or cut, so that grep and awk work on them."""
     cells = [["" if value is None else str(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    typer.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+    typer.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells), err=err)
 
 
 def local_time(moment: datetime | None, site: "Records") -> str | None:

@@ -25,13 +25,18 @@ def way_to_ring(ami: Ami | None, person: Person, phone: str | None) -> tuple[Ami
 async def ring_to_enrol(
     records: Records, ami: Ami | None, number: str, phone: str | None, point: str, *, top_up: bool, actor: str
 ) -> None:
-    """Returns once the telephone is answered."""
+    """Returns once the telephone is answered. Only then does a code that they were given end."""
     ami, phone = way_to_ring(ami, await asyncio.to_thread(records.people.get, number), phone)
     vocabulary = records.settings.access_points[point].vocabulary
     code = await asyncio.to_thread(
-        records.people.issue_code, number, vocabulary, top_up=top_up, minutes=_CODE_MINUTES, actor=actor
+        records.people.issue_code, number, vocabulary, top_up=top_up, minutes=_CODE_MINUTES, on_trial=True, actor=actor
     )
-    await ring(ami, phone, "enrol", point, code.digits)
+    answered = False
+    try:
+        await ring(ami, phone, "enrol", point, code.digits)
+        answered = True
+    finally:
+        await asyncio.to_thread(records.people.settle_code, code, used=answered)
 
 
 async def ring_to_verify(call_backs: CallBacks, ami: Ami, phone: str, point: str, call_back: str) -> None:

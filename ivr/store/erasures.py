@@ -7,9 +7,11 @@ a restore takes the database back to before the erasure.
 import logging
 import re
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Row, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -19,6 +21,7 @@ from ivr.store.database import Database, locked_row
 from ivr.store.files import private_file
 from ivr.store.tables import Base, Fact, User
 from ivr.store.vault import Vault
+from ivr.text import id_key
 
 logger = logging.getLogger(__name__)
 
@@ -46,17 +49,28 @@ class Erased:
     def __init__(self, session: Session, vault: Vault) -> None:
         self._vault, self._digests = vault, _recorded(session)
 
-    def matches(self, external_id: str | None, folded_name: str, phone: str | None) -> bool:
-        by_id, by_name = _id_digest(self._vault, external_id), _name_digest(self._vault, folded_name, phone)
+    def matches(self, details: Mapping[str, Any]) -> bool:
+        """`details` are named as in a user's row."""
+        if not self._digests:
+            return False
+        by_name = _name_digest(self._vault, details["folded_name"], details.get("phone")) in self._digests
         # With another ID and no phone to go by, it is a namesake.
-        return by_id in self._digests or (by_name in self._digests and bool(phone or not external_id))
+        by_name = by_name and bool(details.get("phone") or not details.get("external_id"))
+        return by_name or not self._digests.isdisjoint(_identifying(self._vault, details))
 
 
 def note(session: Session, vault: Vault, user: User) -> None:
     """In the transaction that erases a user on request. `scrub` and `save_record` follow its commit."""
     if not user.trial:
         digests = [_user_digest(vault, user), _name_digest(vault, user.folded_name, user.phone)]
-        _record(session, [*digests, *([_id_digest(vault, user.external_id)] if user.external_id else [])])
+        details = {key: getattr(user, key) for key in ("folded_name", "external_id", "email", "directory_id")}
+        _record(session, [*digests, *_identifying(vault, details)])
+    owe_scrub(session)
+
+
+def note_withdrawal(session: Session, vault: Vault, user: User) -> None:
+    """As `note`, for a user whose voice alone goes. Each time has its own digest, since they may enrol again."""
+    _record(session, [next(each for each in _withdrawals(vault, user) if not session.get(Erasure, each))])
     owe_scrub(session)
 
 
@@ -101,12 +115,17 @@ def unapplied(database: Database, data: Path) -> set[str]:
         return kept - _recorded(session)
 
 
-def adopt(session: Session, vault: Vault, digests: Collection[str]) -> list[User]:
-    """Records these, and returns the users whom the same transaction must erase."""
+def adopt(session: Session, vault: Vault, digests: Collection[str]) -> tuple[list[User], list[User]]:
+    """Records these. Returns the users whom the same transaction must erase, and those whose voice it must."""
     _record(session, digests)
     known = session.execute(select(User.id, User.number, User.created_at)).all()
-    found = (session.get(User, row.id, with_for_update=True) for row in known if _user_digest(vault, row) in digests)
-    return list(filter(None, found))
+    recorded, erased, withdrawn = _recorded(session), list[User](), list[User]()
+    for row in known:
+        if _user_digest(vault, row) in digests:
+            erased.append(session.get_one(User, row.id, with_for_update=True))
+        elif any(each in digests for each in takewhile(recorded.__contains__, _withdrawals(vault, row))):
+            withdrawn.append(session.get_one(User, row.id, with_for_update=True))
+    return erased, withdrawn
 
 
 def read_record(path: Path) -> set[str]:
@@ -140,8 +159,17 @@ def _user_digest(vault: Vault, user: User | Row[int, str, datetime]) -> str:
     return vault.digest("erased user", user.number, user.created_at.isoformat())
 
 
-def _id_digest(vault: Vault, external_id: str | None) -> str:
-    return vault.digest("erased ID", external_id or "")
+def _withdrawals(vault: Vault, user: User | Row[int, str, datetime]) -> Iterator[str]:
+    return (vault.digest("withdrawn voice", _user_digest(vault, user), str(time)) for time in count())
+
+
+def _identifying(vault: Vault, details: Mapping[str, Any]) -> Iterator[str]:
+    if external_id := details.get("external_id"):
+        yield from {vault.digest("erased ID", each) for each in (external_id, id_key(external_id))}
+    if email := details.get("email"):  # With the name, as an address may be a whole team's.
+        yield vault.digest("erased address", details["folded_name"], email.lower())
+    if directory_id := details.get("directory_id"):
+        yield vault.digest("erased entry", directory_id)
 
 
 def _name_digest(vault: Vault, folded_name: str, phone: str | None) -> str:

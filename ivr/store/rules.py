@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _FACT = "rules"
 _POINTS = "access_points"
-_NOT_RULES = ("storage", "pbx", "ami", "web", "door")
+_NOT_RULES = ("storage", "pbx", "ami", "web", "door", "directory", "mail")
 """These belong to a machine or hold secrets, and nobody gets in for the lack of them."""
 
 Rules = dict[str, Any]

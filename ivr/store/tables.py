@@ -3,8 +3,22 @@
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, LargeBinary, MetaData, Text, TypeDecorator, false
+from sqlalchemy import (
+    JSON,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    Text,
+    TypeDecorator,
+    event,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from ivr.text import searchable
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -73,7 +87,9 @@ class User(Base):
     number: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
     folded_name: Mapped[str] = mapped_column(index=True)
-    """For searching and sorting, since SQLite knows the letter case of ASCII alone."""
+    """For finding and sorting, since SQLite knows the letter case of ASCII alone."""
+    search_text: Mapped[str] = mapped_column(server_default="")
+    """Their details without accents. It is kept up to date as the row is saved."""
     external_id: Mapped[str | None] = mapped_column(unique=True)
     phone: Mapped[str | None] = mapped_column(index=True)
     email: Mapped[str | None]
@@ -104,6 +120,12 @@ class User(Base):
     pin: Mapped[bytes | None] = sealed("id")
 
     voices: Mapped[list["Voice"]] = relationship(viewonly=True, order_by="Voice.vocabulary")
+
+
+@event.listens_for(User, "before_insert")
+@event.listens_for(User, "before_update")
+def _index_for_search(_mapper: object, _connection: object, user: User) -> None:
+    user.search_text = searchable(user.name, user.external_id, user.phone, user.email)
 
 
 class EnrolmentCode(Base):

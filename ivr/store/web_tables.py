@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ivr.store.tables import Base
+from ivr.store.tables import Base, sealed
 
 
 class Account(Base):
@@ -16,6 +16,10 @@ class Account(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[str]
     password_hash: Mapped[str]
+    """Empty for somebody whose password the directory checks."""
+    totp_secret: Mapped[bytes | None] = sealed("name")
+    totp_step: Mapped[int | None]
+    """Of the last one-time code used, which cannot be used again."""
     created_at: Mapped[datetime]
     used_at: Mapped[datetime | None]
 

@@ -33,10 +33,10 @@ def test_a_search_takes_its_text_as_text(service):
         ({"name": " "}, "cannot be empty"),
         ({"name": "x" * 101}, "at most 100"),
         ({"name": "a\x1b[2J"}, "control characters"),
-        ({"name": "a", "phone": "1;2"}, "not a phone number"),
+        ({"name": "a", "phone": "1&2"}, "not a phone number"),
         ({"name": "a", "email": "a@b.org\r\nBcc: c@d.org"}, "not one e-mail address"),
         ({"name": "a", "language": "Klingon"}, "two-letter code"),
-        ({"name": "a", "groups": ["two words"]}, "two words"),
+        ({"name": "a", "groups": ["?!"]}, "no letter or digit"),
         ({"name": "a", "external_id": "S-1"}, "belongs to another user"),
     ],
 )
@@ -72,12 +72,12 @@ def test_every_change_is_logged_with_who_made_it(service):
     service.people.unlock(ada, actor="e")
     service.people.erase(ada, actor="f")
     assert [(each.actor, each.action, each.detail) for each in reversed(service.audit.search())] == [
-        ("a", "add", ""),
-        ("b", "update", "name, suspended on"),
-        ("c", "set PIN", ""),
-        ("d", "issue code", ""),
-        ("e", "unlock", ""),
-        ("f", "erase", ""),
+        ("a", "add", "erased user 1"),
+        ("b", "update", "erased user 1: name, suspended on"),
+        ("c", "set PIN", "erased user 1"),
+        ("d", "issue code", "erased user 1"),
+        ("e", "unlock", "erased user 1"),
+        ("f", "erase", "erased user 1"),
     ]
 
 
@@ -101,3 +101,17 @@ def test_the_log_is_filtered_and_paged(service, time):
 @pytest.mark.parametrize("given", ["de", "DE", "de-CH", "de_DE", "Deutsch", "German (Austria)"])
 def test_a_language_is_stored_as_its_code(service, given):
     assert service.people.add("Ada", language=given).language == "de"
+
+
+def test_a_search_finds_people_as_their_details_are_typed(service):
+    details = {
+        "external_id": "É-1001",
+        "phone": "+49 30 555-0199",
+        "email": "zm@example.org",
+        "groups": ["Night Shift"],
+    }
+    service.people.add_all([{"name": "Zoë Müller", **details}, {"name": "Bo Other", "groups": ["night"]}])
+    typed = ["zoe", "muller", "Mueller", "Müller, Zoë", "É-1001", "e-1001", "+49 (30) 555 0199", "030/5550199", "ZM@"]
+    for text in [*typed, "group:Night Shift"]:
+        assert [person.name for person in service.people.search(text)] == ["Zoë Müller"], text
+    assert service.people.groups() == {"night-shift": 1, "night": 1}

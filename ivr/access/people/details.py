@@ -1,5 +1,6 @@
 """What an administrator may say about a person, checked and tidied."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -8,10 +9,22 @@ from typing import Any, TypedDict
 from ivr.access.steps import NUMBER_DIGITS
 from ivr.errors import InputError
 from ivr.phones import plain_phone
-from ivr.text import MOST_LETTERS, fold_name, printable
+from ivr.text import MOST_LETTERS, fold_name, plain, printable
 
-MOST_GROUPS = 50
+MOST_GROUPS = 500
 
+_GROUP_LETTERS = 40
+_GROUP = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{_GROUP_LETTERS - 1}}}")
+_COMMON_NAME = re.compile(
+    r"(?:^|[;|\n]|(?<=[\w]) (?=cn=)|,?dc=[\w-]+,(?=\s*cn=))\s*cn=((?:\\.|[^,;|\n])+)", re.IGNORECASE
+)
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+"""Copying from a web page or an address book brings these along."""
+_PHONE = re.compile(r"\+?[0-9A-Za-z_*#]{1,32}")
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0$")
+_TRUNK_PREFIX = re.compile(r"^((?:\+|00)\d{1,3})\s*\(0\)")
+_SEVERAL_PHONES = re.compile(r"\d\s*[,;]\s*[+\d]|^(?:[1-9]\d*|.{9,})\s*/\s*[+\d(]")
+"""A slash may follow an area code, as in 030/5550199."""
 _EMAIL = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@[\w-]+(\.[\w-]+)*")
 _LANGUAGES = {
     "en": "eng english englisch anglais inglés",
@@ -60,8 +73,14 @@ def is_user_number(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) == NUMBER_DIGITS and not text.startswith("0")
 
 
+def user_number(text: str) -> str:
+    if not is_user_number(text):
+        raise InputError(f"A user number is {NUMBER_DIGITS} digits, of which the first is not 0.")
+    return text
+
+
 def _text(what: str, text: str) -> str:
-    text = unicodedata.normalize("NFC", " ".join(text.split()))
+    text = unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
     if len(text) > MOST_LETTERS:
         raise InputError(f"{what} can have at most {MOST_LETTERS} characters.")
     if any(unicodedata.category(sign) in ("Cc", "Cs") for sign in text):
@@ -76,9 +95,14 @@ def _name(text: str) -> str:
 
 
 def _phone(text: str | None) -> str | None:
-    phone = plain_phone(text or "")
-    if phone and not re.fullmatch(r"\+?[0-9A-Za-z_*#]{1,32}", phone):
-        raise InputError(f'"{printable(phone)}" is not a phone number or an extension.')
+    given = _INVISIBLE.sub("", text or "").strip().removeprefix("tel:")
+    given = _WHOLE_NUMBER.sub(r"\1", _TRUNK_PREFIX.sub(r"\1", given))
+    if _SEVERAL_PHONES.search(given):
+        raise InputError(f'"{printable(given)}" looks like several phone numbers. Give one.')
+    phone = plain_phone(given)
+    # A name, as a SIP account may have, is one word: "201 or 202" and "n/a" are not.
+    if phone and not _PHONE.fullmatch(given if re.search("[A-Za-z]", phone) and re.search(r"[\s/]", given) else phone):
+        raise InputError(f'"{printable(given)}" is not a phone number or an extension.')
     return phone or None
 
 
@@ -98,13 +122,28 @@ def _language(text: str | None) -> str | None:
     return code or None
 
 
+def group_name(text: str) -> str:
+    """In the form that an access point's `groups` takes: "Human Resources" is human-resources."""
+    name = text.strip().lower()
+    if name and not _GROUP.fullmatch(name):
+        name = "-".join(re.findall(r"[a-z0-9_]+", plain(name.replace("+", " plus ").replace("#", " sharp "))))
+        name = name.lstrip("_-")
+        if not name:
+            raise InputError(f'The group "{printable(text)}" has no letter or digit.')
+        if len(name) > _GROUP_LETTERS:  # Cutting alone could make one group of two.
+            name = f"{name[: _GROUP_LETTERS - 9]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return name
+
+
+def split_groups(text: str) -> list[str]:
+    """Directories write a group as CN=Staff,OU=Groups,DC=example."""
+    if re.match(r"\s*cn=", text, re.IGNORECASE):
+        return [name.replace("\\", "") for name in _COMMON_NAME.findall(text)]
+    return re.split(r"[,;|\n]", text)
+
+
 def _groups(names: Sequence[str]) -> list[str]:
-    groups = sorted({name.strip().lower() for name in names} - {""})
-    for group in groups:
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", group):
-            raise InputError(
-                f'The group "{printable(group)}" must be at most 40 letters, digits, hyphens and underscores.'
-            )
+    groups = sorted(set(map(group_name, names)) - {""})
     if len(groups) > MOST_GROUPS:
         raise InputError(f"A user can be in at most {MOST_GROUPS} groups.")
     return groups

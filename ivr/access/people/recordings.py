@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import BinaryIO
 
 from ivr.access.people.users import Person
 from ivr.audio.files import encode_wav
@@ -12,6 +13,8 @@ from ivr.errors import InputError
 from ivr.store.files import private_file, private_folder
 from ivr.store.folder import Store
 from ivr.store.queries.audit import Audit
+from ivr.store.queries.imports import changes_to
+from ivr.store.queries.invitations import invitation_facts
 from ivr.store.queries.log import Log
 from ivr.store.queries.references import Recording, ReferenceFacts, recordings_of, reference_audio, reference_facts
 from ivr.store.queries.users import real_users
@@ -59,9 +62,15 @@ class Recordings:
         return (each for each in every if each.vocabulary != ID_WORD and vocabulary in (None, each.vocabulary))
 
     def export(self, person: Person, path: Path, *, actor: str) -> int:
+        with private_file(path, replace=False) as draft, draft.open("wb") as file:
+            return self.write_export(person, file, actor=actor)
+
+    def write_export(self, person: Person, file: BinaryIO, *, actor: str) -> int:
         """All that is held about one person, as a ZIP file of JSON and WAV files. Returns how many recordings."""
         recordings = {f"recordings/{index:04}.wav": each for index, each in enumerate(self.of_user(person.id), 1)}
         self._audit.note(actor, "export", person.id)
+        with self._database.reading() as session:
+            imported, invitation = changes_to(session, person.id), invitation_facts(session, person.id)
         facts = {
             "format": _EXPORT_FORMAT,
             "person": asdict(person),
@@ -69,10 +78,12 @@ class Recordings:
                 {"file": name, "vocabulary": each.vocabulary, "words": each.words, "recorded_at": each.recorded_at}
                 for name, each in recordings.items()
             ],
+            "imports": imported,
+            "invitation": invitation,
             "calls": [asdict(entry) for entry in self._log.search(user_id=person.id, limit=None)],
             "administration": [asdict(action) for action in self._audit.search(user_id=person.id, limit=None)],
         }
-        with private_file(path, replace=False) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("person.json", as_json(facts))
             for name, recording in recordings.items():
                 archive.writestr(name, encode_wav(recording.samples))

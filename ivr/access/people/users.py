@@ -4,28 +4,33 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Unpack
+from typing import Any, Unpack
 
 from ivr import clock
 from ivr.access.people import pins
-from ivr.access.people.details import Changes, Details, columns, is_user_number
+from ivr.access.people.details import Changes, Details, columns, user_number
 from ivr.access.steps import CODE_DIGITS, NUMBER_DIGITS
 from ivr.errors import InputError
+from ivr.outcomes import Identity
 from ivr.scoring.checks.health import Health, WordHealth
 from ivr.store import erasures
 from ivr.store.database import Session, add_rows
 from ivr.store.folder import Store
-from ivr.store.queries.audit import note
-from ivr.store.queries.codes import end_codes, is_code_taken
+from ivr.store.queries.audit import identity, note
+from ivr.store.queries.codes import end_codes, end_other_codes, is_code_taken, latest_expiry, spend_code
+from ivr.store.queries.consent import withdraw_voice
 from ivr.store.queries.erasure import erase_user
 from ivr.store.queries.lockouts import PIN_CLAIM, forgive
 from ivr.store.queries.users import (
     Concern,
+    Order,
     among,
     count_users,
     forget_earlier_holders,
+    group_sizes,
     matching,
     numbers_and_external_ids,
+    others_with_phone,
     user_row,
     with_lockouts,
 )
@@ -119,17 +124,11 @@ class People:
         self, people: Sequence[Changes], *, numbers: Sequence[str | None] = (), actor: str = "python"
     ) -> list[Person]:
         """All of them or none. `numbers` may choose the user numbers of the first few."""
-        now = clock.now()
-        users = [User(**columns({"name": "", **details}), created_at=now, active_at=now) for details in people]
+        rows = [columns({"name": "", **details}) for details in people]
+        for row, number in zip(rows, numbers, strict=False):
+            row["number"] = number and user_number(number)
         with self._database.writing() as session:
-            taken, external_ids = numbers_and_external_ids(session)
-            _give_numbers(users, numbers, taken, external_ids | {user.external_id for user in users})
-            for external_id in filter(None, (user.external_id for user in users)):
-                if external_id in external_ids:
-                    raise _taken(external_id)
-                external_ids.add(external_id)
-            add_rows(session, *users)
-            forget_earlier_holders(session, users)
+            users = insert_users(session, rows)
             for user in users:
                 note(session, actor, "add", user.id)
             added = _people(session, users)
@@ -152,15 +151,26 @@ class People:
         *,
         limit: int | None = None,
         offset: int = 0,
+        order: Order = Order.NAME,
+        descending: bool = False,
     ) -> list[Person]:
-        """By name. `text` is any part of a name, number, external ID or phone."""
+        """`text` is any parts of a name, number, external ID, phone or e-mail address, or `group:NAME`."""
         with self._database.reading() as session:
-            rows = with_lockouts(session, matching(text, concern, external_id), limit, offset)
+            rows = with_lockouts(session, matching(text, concern, external_id), limit, offset, order, descending)
             return [_person(*row) for row in rows]
 
     def count(self, text: str = "", concern: Concern | None = None, external_id: str | None = None) -> int:
         with self._database.reading() as session:
             return count_users(session, matching(text, concern, external_id))
+
+    def groups(self) -> dict[str, int]:
+        """With the number of users in each."""
+        with self._database.reading() as session:
+            return group_sizes(session)
+
+    def sharing_phone(self, person: Person) -> list[Identity]:
+        with self._database.reading() as session:
+            return [*map(identity, others_with_phone(session, person.id, person.phone, self._settings.country))]
 
     def update(
         self, number: str, *, actor: str = "python", was: Changes | None = None, **changes: Unpack[Changes]
@@ -220,6 +230,32 @@ class People:
         erasures.save_record(self._database, self._data)
         return erasures.scrub(self._database)
 
+    def withdraw(self, number: str, *, actor: str = "python") -> None:
+        """They decline. Their voice goes for good, and they stay a user who may pass by PIN."""
+        with self._database.writing() as session:
+            user = user_row(session, number, for_update=True)
+            note(session, actor, "withdraw voice" if user.voices else "decline", user.id)
+            erasures.note_withdrawal(session, self._vault, user)
+            withdraw_voice(session, user)
+        erasures.save_record(self._database, self._data)
+        erasures.scrub(self._database)
+
+    def code_ends(self, number: str) -> datetime | None:
+        """When their enrolment code expires, if they have one."""
+        with self._database.reading() as session:
+            return latest_expiry(session, user_row(session, number).id)
+
+    def cancel_code(self, number: str, *, actor: str = "python") -> None:
+        with self._database.writing() as session:
+            user = user_row(session, number, for_update=True)
+            end_codes(session, user.id)
+            note(session, actor, "cancel code", user.id)
+
+    def settle_code(self, code: Code, *, used: bool) -> None:
+        """A code that was issued `on_trial` now ends the others, or else ends itself."""
+        with self._database.writing() as session:
+            (end_other_codes if used else spend_code)(session, self.code_digest(code.digits))
+
     def issue_code(
         self,
         number: str,
@@ -227,17 +263,22 @@ class People:
         *,
         top_up: bool = False,
         minutes: int | None = None,
+        on_trial: bool = False,
         actor: str = "python",
     ) -> Code:
-        """Good for one enrolment, in `vocabulary` or else in that of the extension dialled. It ends all others."""
+        """Good for one enrolment, in `vocabulary` or else in that of the extension dialled. It ends all others.
+
+        One that is `on_trial`, for a call that may not be answered, leaves the others until `settle_code`.
+        """
         vocabulary = vocabulary_named(self._vocabularies, vocabulary).name if vocabulary else None
         life = timedelta(minutes=minutes) if minutes else timedelta(hours=self._settings.enrolment.code_hours)
         with self._database.writing() as session:
             user = user_row(session, number, for_update=True)
             if top_up and not any(vocabulary in (None, voice.vocabulary) for voice in user.voices):
                 raise InputError(f"{user.name} is not enrolled yet, so there is nothing to top up.")
-            end_codes(session, user.id)
-            while is_code_taken(session, digest := self.code_digest(digits := _draw(CODE_DIGITS))):
+            if not on_trial:
+                end_codes(session, user.id)
+            while is_code_taken(session, digest := self.code_digest(digits := draw_digits(CODE_DIGITS))):
                 pass
             code = Code(digits, clock.now() + life)
             add_rows(
@@ -254,22 +295,32 @@ class People:
         return self._vault.digest("code", digits)
 
 
-def _give_numbers(
-    users: Sequence[User], chosen: Sequence[str | None], taken: set[str], external_ids: set[str | None]
-) -> None:
+def insert_users(session: Session, rows: Sequence[Mapping[str, Any]]) -> list[User]:
+    """From checked values. Those that have no number get one."""
+    now = clock.now()
+    users = [User(**row, created_at=now, active_at=now) for row in rows]
+    taken, external_ids = numbers_and_external_ids(session)
+    _give_numbers(users, taken, external_ids | {user.external_id for user in users})
+    for external_id in filter(None, (user.external_id for user in users)):
+        if external_id in external_ids:
+            raise _taken(external_id)
+        external_ids.add(external_id)
+    add_rows(session, *users)
+    forget_earlier_holders(session, users)
+    return users
+
+
+def _give_numbers(users: Sequence[User], taken: set[str], external_ids: set[str | None]) -> None:
     """Random, so that one user's number says nothing of another's, and never the same as an external ID."""
     if len(taken) + len(users) > MOST_USERS:
         raise InputError(f"A site can have at most {MOST_USERS:,} users.")
-    for user, number in zip(users, [*chosen, *[None] * len(users)], strict=False):
-        if number and not is_user_number(number):
-            raise InputError(f"A user number is {NUMBER_DIGITS} digits, of which the first is not 0.")
-        if number in taken:
-            raise Taken(f"The number {number} belongs to another user.")
-        while not number:
-            drawn = _draw(NUMBER_DIGITS)
-            number = None if drawn in taken or drawn in external_ids else drawn
-        user.number = number
-        taken.add(number)
+    for user in sorted(users, key=lambda user: not user.number):
+        if user.number in taken:
+            raise Taken(f"The number {user.number} belongs to another user.")
+        while not user.number:
+            drawn = draw_digits(NUMBER_DIGITS)
+            user.number = "" if drawn in taken or drawn in external_ids else drawn
+        taken.add(user.number)
 
 
 def _taken(external_id: str) -> Taken:
@@ -321,6 +372,6 @@ def _shown(value: object) -> str:
     return (", ".join(value) if isinstance(value, list) else str(value or "")) or "none"
 
 
-def _draw(digits: int) -> str:
+def draw_digits(digits: int) -> str:
     lowest: int = 10 ** (digits - 1)
     return str(lowest + secrets.randbelow(9 * lowest))

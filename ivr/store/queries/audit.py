@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session, joinedload
 
 from ivr import clock
 from ivr.outcomes import Identity
 from ivr.store.folder import Store
+from ivr.store.queries.users import matching
 from ivr.store.tables import AuditEntry, User
+from ivr.text import printable
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,33 @@ class Audit:
         with self._database.writing() as session:
             note(session, actor, action, user_id, detail)
 
-    def search(self, *, user_id: int | None = None, before: int | None = None, limit: int | None = 50) -> list[Action]:
-        """Newest first. For the next page, give the last one's id as `before`."""
+    def search(
+        self,
+        *,
+        text: str = "",
+        action: str = "",
+        user_id: int | None = None,
+        before: int | None = None,
+        limit: int | None = 50,
+    ) -> list[Action]:
+        """Newest first. For the next page, give the last one's id as `before`.
+
+        `text` is looked for in the entry and in its user's details. Entries of that `action` are found with it.
+        """
         query = select(AuditEntry).options(joinedload(AuditEntry.user)).order_by(AuditEntry.id.desc()).limit(limit)
         if user_id is not None:
             query = query.where(AuditEntry.user_id == user_id)
+        if text := printable(text):
+            said = (AuditEntry.actor + " " + AuditEntry.action + " " + AuditEntry.detail).icontains(
+                text, autoescape=True
+            )
+            query = query.where(
+                or_(
+                    said,
+                    AuditEntry.action == printable(action),
+                    AuditEntry.user_id.in_(select(User.id).where(matching(text))),
+                )
+            )
         if before is not None:
             query = query.where(AuditEntry.id < before)
         with self._database.reading() as session:

@@ -1,6 +1,8 @@
 """Enrolment codes. Only their digests are stored."""
 
-from sqlalchemy import delete, select
+from datetime import datetime
+
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from ivr import clock
@@ -24,3 +26,13 @@ def spend_code(session: Session, digest: str | None) -> bool:
 def end_codes(session: Session, user_id: int) -> None:
     """A code is leave to replace a voice, so none outlives the next code or enrolment, in whatever vocabulary."""
     session.execute(delete(EnrolmentCode).filter_by(user_id=user_id))
+
+
+def end_other_codes(session: Session, digest: str) -> None:
+    owner = select(EnrolmentCode.user_id).filter_by(digest=digest).scalar_subquery().correlate(None)
+    session.execute(delete(EnrolmentCode).where(EnrolmentCode.user_id == owner, EnrolmentCode.digest != digest))
+
+
+def latest_expiry(session: Session, user_id: int) -> datetime | None:
+    live = (EnrolmentCode.user_id == user_id) & (EnrolmentCode.expires_at > clock.now())
+    return session.scalar(select(func.max(EnrolmentCode.expires_at)).where(live))

@@ -1,6 +1,6 @@
 """Erasing a user: their rows go, and the logs keep only that a call or an action took place."""
 
-from sqlalchemy import ColumnElement, and_, delete, false, or_, select, update
+from sqlalchemy import ColumnElement, and_, case, delete, false, or_, select, update
 from sqlalchemy.orm import Session
 
 from ivr.outcomes import Result
@@ -18,10 +18,14 @@ def erase_user(session: Session, user: User, actor: str, detail: str = "", *, co
     session.execute(update(Attempt).where(from_them).values(caller_id="", channel=""))
     session.execute(update(Attempt).where(theirs).values(user_id=None, score=None, answers=[]))
     session.execute(update(AuditEntry).filter_by(actor=voice_actor(user.number)).values(actor=voice_actor("erased")))
+    # With nothing left of the person, this still tells one erased user's entries from another's.
+    mark = f"erased user {user.id}"
+    marked = case((AuditEntry.detail == "", mark), else_=f"{mark}: " + AuditEntry.detail)
+    session.execute(update(AuditEntry).filter_by(user_id=user.id).values(detail=marked))
     forgive(session, user.number, user.number + PIN_CLAIM)
     session.execute(delete(User).where(User.id == user.id))
     id_words_changed(session)
-    note(session, actor, "erase", detail=detail)
+    note(session, actor, "erase", detail=f"{mark}: {detail}" if detail else mark)
 
 
 def _from_own_phone(session: Session, user: User, country: str | None) -> ColumnElement[bool]:

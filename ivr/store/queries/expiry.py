@@ -1,5 +1,6 @@
 """Deleting what has outlived its time."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, delete, func, inspect, select, true, update
@@ -29,9 +30,17 @@ def delete_spent(database: Database, now: datetime, failures_kept: timedelta, au
     _delete(database, KeptAnswer, KeptAnswer.recorded_at <= now - audio_kept if audio_kept else true())
 
 
-def delete_logs(database: Database, before: datetime) -> None:
-    _delete(database, Attempt, Attempt.started_at < before)
-    _delete(database, AuditEntry, AuditEntry.at < before)
+def delete_logs(database: Database, now: datetime, kept: timedelta, own: Mapping[str, timedelta]) -> None:
+    """`own` has the access points whose calls are kept for another time."""
+    for condition, time in _log_parts(kept, own):
+        _delete(database, Attempt, condition & (Attempt.started_at < now - time))
+    _delete(database, AuditEntry, AuditEntry.at < now - kept)
+
+
+def _log_parts(kept: timedelta, own: Mapping[str, timedelta]) -> list[tuple[ColumnElement[bool], timedelta]]:
+    # The empty string keeps SQLite to the index of times.
+    point = Attempt.access_point + ""
+    return [(point.not_in(own) if own else true(), kept), *((point == name, time) for name, time in own.items())]
 
 
 def users_on_notice(session: Session) -> tuple[int, datetime | None]:
@@ -42,12 +51,16 @@ def users_on_notice(session: Session) -> tuple[int, datetime | None]:
     return count, first
 
 
-def calls_before(session: Session, moment: datetime) -> tuple[int, datetime]:
-    """How many, and when the oldest began."""
-    count, oldest = session.execute(
-        select(func.count(), func.min(Attempt.started_at)).where(Attempt.started_at < moment)
-    ).one()
-    return count, oldest
+def calls_expiring(
+    session: Session, by: datetime, kept: timedelta, own: Mapping[str, timedelta]
+) -> tuple[int, datetime | None]:
+    """How many, and when the first one goes."""
+    counts, ends = 0, list[datetime]()
+    for condition, time in _log_parts(kept, own):
+        query = select(func.count(), func.min(Attempt.started_at)).where(condition, Attempt.started_at < by - time)
+        count, oldest = session.execute(query).one()
+        counts, ends = counts + count, [*ends, oldest + time] if count else ends
+    return counts, min(ends, default=None)
 
 
 def give_notice(session: Session, idle_since: datetime, expires_at: datetime, latest: datetime) -> None:

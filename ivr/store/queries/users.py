@@ -1,10 +1,12 @@
 """Finding users. The commands, the console, both APIs and calls all ask here who is meant."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Select, delete, func, or_, select
+from sqlalchemy import ColumnElement, Select, Text, and_, cast, delete, false, func, or_, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased, selectinload
 
 from ivr import clock
@@ -12,12 +14,13 @@ from ivr.errors import InputError
 from ivr.phones import plain_phone, same_phone
 from ivr.store.queries.lockouts import PIN_CLAIM
 from ivr.store.tables import Lockout, User, Voice
-from ivr.text import fold_name, printable
+from ivr.text import fold_name, plain, printable
 
 _MOST_LISTED = 10
 _IN_ONE_QUERY = 500
 _LAST_DIGITS = 5
 """No prefix reaches these, so every spelling ends in them."""
+_COUNTRY_DIGITS, _INTERNATIONAL_DIGITS = 3, 10
 _KINDS = {"number": "number", "external-id": "external ID", "name": "name"}
 """By the prefix that says which is meant, as in `external-id:482913`."""
 
@@ -27,12 +30,21 @@ class Concern(StrEnum):
 
     NOT_ENROLLED = "not_enrolled"
     NO_PIN = "no_pin"
+    DECLINED = "declined"
     LOCKED = "locked"
     SUSPENDED = "suspended"
     FAILING_WORDS = "failing_words"
     GOAT = "goat"
     EXPIRING = "expiring"
     TRIAL = "trial"
+
+
+class Order(StrEnum):
+    NAME = "name"
+    NUMBER = "number"
+    EXTERNAL_ID = "external_id"
+    PHONE = "phone"
+    ACTIVE_AT = "active_at"
 
 
 class NoSuchUser(InputError):
@@ -87,21 +99,34 @@ def numbers_and_external_ids(session: Session) -> tuple[set[str], set[str | None
 
 
 def matching(text: str, concern: Concern | None = None, external_id: str | None = None) -> ColumnElement[bool]:
-    """`text` is any part of a name, number, external ID or phone."""
+    """`text` is any parts of a name, number, external ID, phone or e-mail address, or `group:NAME`."""
     if (condition := _stated(text)) is None:
-        fields = (User.folded_name, User.number, func.lower(User.external_id), User.phone)
-        condition = or_(*(field.contains(fold_name(printable(text)), autoescape=True) for field in fields))
+        condition = _searched(printable(text))
     if external_id is not None:
         condition &= User.external_id == printable(external_id)
     return condition & _of_concern(concern) if concern else condition
+
+
+def _searched(text: str) -> ColumnElement[bool]:
+    if text.lower().startswith("group:"):
+        quoted = json.dumps("-".join(plain(text.partition(":")[2]).split()))
+        return cast(User.groups, Text).contains(quoted, autoescape=True)
+    details, words = User.number + " " + User.search_text, plain(text).replace(",", " ").split()
+    condition = and_(true(), *(details.contains(word, autoescape=True) for word in words))
+    # However a phone is dialled, it ends the same.
+    if dialled := re.fullmatch(r"(\+|00)?0*([0-9]{3,})", plain_phone(text.replace("(0)", ""))):
+        abroad = dialled[1] and len(dialled[2]) >= _INTERNATIONAL_DIGITS
+        condition |= User.phone.contains(dialled[2][_COUNTRY_DIGITS:] if abroad else dialled[2])
+    return condition
 
 
 def _of_concern(concern: Concern) -> ColumnElement[bool]:
     owners = select(Voice.user_id).correlate(None)
     locked = select(Lockout.claim).where(Lockout.until > clock.now()).correlate(None)
     return {
-        Concern.NOT_ENROLLED: User.id.not_in(owners),
+        Concern.NOT_ENROLLED: User.id.not_in(owners) & User.declined_at.is_(None),
         Concern.NO_PIN: User.id.in_(owners) & User.pin.is_(None),
+        Concern.DECLINED: User.declined_at.is_not(None),
         Concern.LOCKED: User.number.in_(locked),
         Concern.SUSPENDED: User.suspended.is_(True),
         Concern.FAILING_WORDS: User.id.in_(owners.where(Voice.failing)),
@@ -116,14 +141,30 @@ def count_users(session: Session, condition: ColumnElement[bool]) -> int:
 
 
 def with_lockouts(
-    session: Session, condition: ColumnElement[bool], limit: int | None = None, offset: int = 0
+    session: Session,
+    condition: ColumnElement[bool],
+    limit: int | None = None,
+    offset: int = 0,
+    order: Order = Order.NAME,
+    descending: bool = False,
 ) -> list[tuple[User, list[Lockout]]]:
-    """By name, with their voices loaded."""
+    """With their voices loaded."""
+    column = User.folded_name if order is Order.NAME else getattr(User, order)
+    ordered = (column.desc() if descending else column.asc()).nulls_last()
     pin_lockout = aliased(Lockout)
     query = select(User, Lockout, pin_lockout).outerjoin(Lockout, Lockout.claim == User.number)
     query = query.outerjoin(pin_lockout, pin_lockout.claim == User.number + PIN_CLAIM).where(condition)
-    query = query.options(selectinload(User.voices)).order_by(User.folded_name, User.id).limit(limit).offset(offset)
+    query = query.options(selectinload(User.voices)).order_by(ordered, User.id).limit(limit).offset(offset)
     return [(user, list(filter(None, lockouts))) for user, *lockouts in session.execute(query)]
+
+
+def group_sizes(session: Session) -> dict[str, int]:
+    return Counter(group for groups in session.scalars(select(User.groups).where(~User.trial)) for group in groups)
+
+
+def others_with_phone(session: Session, user_id: int, phone: str | None, country: str | None) -> Sequence[User]:
+    sharing = is_phone(session, User.phone, phone, country) if phone else false()
+    return session.scalars(select(User).where(sharing, User.id != user_id, ~User.trial).limit(_MOST_LISTED)).all()
 
 
 def among(users: Sequence[User]) -> Iterator[ColumnElement[bool]]:

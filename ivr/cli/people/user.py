@@ -73,9 +73,20 @@ def code(
         )
 
 
+@app.command("cancel-code")
+def cancel_code(who: Who, data: Data = DEFAULT_DATA) -> None:
+    """Cancel a user's enrolment code or invitation, and its reminders."""
+    with open_records(data) as site:
+        person = site.people.find(who)
+        site.people.cancel_code(person.number, actor=actor())
+    typer.echo(f"{person.name} ({person.number}) now has no code.")
+
+
 @app.command("list")
 def list_users(
-    text: Annotated[str, typer.Argument(help="Part of a name, number, external ID or phone.")] = "",
+    text: Annotated[
+        str, typer.Argument(help="Part of a name, number, external ID, phone or e-mail, or group:NAME.")
+    ] = "",
     data: Data = DEFAULT_DATA,
     as_json: Json = False,
 ) -> None:
@@ -92,7 +103,7 @@ def list_users(
             (
                 each.number,
                 each.name,
-                each.status,
+                each.status + (", declined" if each.declined_at and each.status != "declined" else ""),
                 each.external_id,
                 ",".join(each.groups),
                 local_time(each.expires_at, site),
@@ -213,6 +224,25 @@ def export(who: Who, file: Annotated[Path, typer.Argument(help="A new ZIP file."
         person = site.people.find(who)
         count = site.recordings.export(person, file, actor=actor())
     typer.echo(f"Wrote the details, calls and {count} recordings of {person.name} to {file}. It is not encrypted.")
+
+
+@app.command()
+def withdraw(
+    who: Who,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even at a terminal.")] = False,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Note that a user declines, and delete their voice for good. They stay a user, who can pass by PIN."""
+    with open_records(data) as site:
+        person = site.people.find(who)
+        if not yes and person.enrolments and typer.get_text_stream("stdin").isatty():
+            typer.confirm(f"Delete the voice of {person.name} ({person.number}) for good?", abort=True)
+        site.people.withdraw(person.number, actor=actor())
+    typer.echo(f"{person.name} ({person.number}) has declined, and no recording of them is kept.")
+    if not person.has_pin:
+        typer.echo(
+            "They have no PIN. `voicelatch user pin` sets one; with `voicelatch user code` they choose their own."
+        )
 
 
 @app.command()

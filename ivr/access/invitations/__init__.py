@@ -1,0 +1,1 @@
+"""Asking people to enrol: by mail, on paper or in a table."""

@@ -1,0 +1,1 @@
+"""Keeping the users in step with a staff list or a directory."""

@@ -1,0 +1,1 @@
+"""The commands that concern people: users, lists, the directory and invitations."""
