@@ -16,7 +16,19 @@ from ivr.web.api import users, verifying
 from ivr.web.api.models import Problem, ResultMessage
 from ivr.web.backend import Backend, TheBackend
 from ivr.web.guard import Guard
-from ivr.web.pages import administration, log, overview, people, person, security, sign_in, trial
+from ivr.web.pages import (
+    account,
+    administration,
+    importing,
+    invitations,
+    log,
+    overview,
+    people,
+    person,
+    security,
+    sign_in,
+    trial,
+)
 from ivr.web.pages.visit import require_csrf
 from ivr.web.problems import API, failure
 
@@ -53,12 +65,13 @@ def create_app(backend: Backend) -> FastAPI:
         exception_handlers=dict.fromkeys((InputError, HTTPException, RequestValidationError), failure),
     )
     app.state.backend = backend
-    app.add_middleware(Guard, accounts=backend.accounts)
+    app.add_middleware(Guard, accounts=lambda: backend.accounts)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.include_router(_monitoring)
     app.include_router(sign_in.public, include_in_schema=False)
     app.include_router(trial.socket)
-    for page in (overview, people, person, log, security, trial, administration, sign_in):
+    about_people = (people, importing, person, invitations)
+    for page in (overview, *about_people, log, security, trial, administration, account, sign_in):
         app.include_router(page.router, include_in_schema=False, dependencies=[Depends(require_csrf)])
 
     token = Depends(HTTPBearer(scheme_name="token", auto_error=False))  # Only describes what the guard enforces.

@@ -7,6 +7,7 @@ from starlette.requests import HTTPConnection
 
 from ivr.access.accounts import Accounts, Operator
 from ivr.access.flows.callbacks import CallBacks
+from ivr.access.invitations.mail import Mailer
 from ivr.access.statistics import Statistics
 from ivr.errors import InputError
 from ivr.node.node import Node
@@ -21,13 +22,14 @@ from ivr.web.webhooks import Sender
 class Backend:
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.accounts = Accounts(node.service.store)
         self.metrics = Metrics(node)
         self.follow_node()
 
     def follow_node(self) -> None:
         """Take up the node's service, which a reload of the settings replaces."""
         self.service = service = self.node.service
+        self.accounts = Accounts(service.store)
+        self.mailer = Mailer(service)
         self.call_backs = CallBacks(service.store)
         self.statistics = Statistics(service.store)
         self.measuring = Measuring(service)

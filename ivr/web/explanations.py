@@ -132,6 +132,7 @@ TOPICS: dict[str, str] = {
 CONCERNS: dict[str, str] = {
     Concern.NOT_ENROLLED: "Not enrolled",
     Concern.NO_PIN: "No PIN",
+    Concern.DECLINED: "Declined",
     Concern.LOCKED: "Locked",
     Concern.SUSPENDED: "Suspended",
     Concern.FAILING_WORDS: "Failing words",

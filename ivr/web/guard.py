@@ -1,5 +1,7 @@
 """The checks that stand before every route. What is not named here as public is refused without credentials."""
 
+import re
+from collections.abc import Callable
 from http import HTTPStatus
 from urllib.parse import urlencode
 
@@ -11,6 +13,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ivr.access.accounts import Accounts, Operator
+from ivr.access.invitations.slips import STYLE_HASH
 from ivr.roles import Role
 from ivr.store.database import DatabaseError
 from ivr.web.problems import API, failure, is_for_programs, refusal
@@ -22,12 +25,13 @@ MOST_UPLOAD_BYTES = 8 * 2**20
 _PUBLIC = ("/sign-in", "/healthz")
 _STATIC = "/static/"
 _READING = ("GET", "HEAD")
-_OWN_BUSINESS = ("/sign-out", "/administration/password")
+_OWN_BUSINESS = ("/sign-out", "/account/password", "/account/code", "/account/code/remove")
 _VERIFYING = (f"{API}/challenges", f"{API}/verifications")
-_UPLOADS = (f"{API}/challenges/", "/people/import")
+# A list comes back from its preview in Base64.
+_LIMITS = {f"{API}/challenges/": MOST_UPLOAD_BYTES, "/people/import": 2 * MOST_UPLOAD_BYTES}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": f"default-src 'none'; script-src 'self'; style-src 'self' {STYLE_HASH}; "
+    "img-src 'self'; media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Permissions-Policy": "microphone=(self), camera=(), geolocation=()",
@@ -39,7 +43,7 @@ _HEADERS = {
 class Guard:
     """Middleware, so that it decides before any of a request's body is read."""
 
-    def __init__(self, app: ASGIApp, accounts: Accounts) -> None:
+    def __init__(self, app: ASGIApp, accounts: Callable[[], Accounts]) -> None:
         self._app = app
         self._accounts = accounts
 
@@ -56,7 +60,7 @@ class Guard:
         if refused and scope["type"] == "websocket":
             await send({"type": "websocket.close"})
             return
-        limit = MOST_UPLOAD_BYTES if path.startswith(_UPLOADS) else MOST_BYTES
+        limit = next((most for start, most in _LIMITS.items() if path.startswith(start)), MOST_BYTES)
         await (refused or RequestBodyLimitMiddleware(self._app, limit))(scope, receive, send_with_headers)
 
     async def _refusal(self, connection: HTTPConnection) -> Response | None:
@@ -80,11 +84,11 @@ class Guard:
         if is_for_programs(connection.scope["path"]):
             scheme, _, token = connection.headers.get("Authorization", "").partition(" ")
             if scheme.lower() == "bearer":
-                return self._accounts.by_token(token.strip())
+                return self._accounts().by_token(token.strip())
             if changes:
                 return None
         session = connection.cookies.get(SESSION_COOKIE)
-        return self._accounts.by_session(session) if session else None
+        return self._accounts().by_session(session) if session else None
 
 
 def _is_from_another_site(connection: HTTPConnection) -> bool:
@@ -104,5 +108,7 @@ def _ask_for_credentials(connection: HTTPConnection, changes: bool) -> Response:
     if is_for_programs(path):
         message = "Send a valid token as `Authorization: Bearer TOKEN`. `voicelatch token add NAME` makes one."
         return refusal(connection, HTTPStatus.UNAUTHORIZED, message, {"WWW-Authenticate": "Bearer"})
-    onward = "" if changes or path == "/" else "?" + urlencode({"next": f"{path}?{query}".removesuffix("?")})
+    if changes:  # Back to the form, where the page's script puts back what was typed.
+        path, query = re.sub(r"^\w+://[^/]*|\?.*", "", connection.headers.get("Referer", "")) or "/", ""
+    onward = "" if path == "/" else "?" + urlencode({"next": f"{path}?{query}".removesuffix("?")})
     return RedirectResponse(f"/sign-in{onward}", HTTPStatus.SEE_OTHER)

@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 from ivr.access.accounts import TooManyTries
 from ivr.access.flows.challenges import NoSuchChallenge
 from ivr.access.people.users import Conflict, Taken
+from ivr.access.staff.ldap import DirectoryError
 from ivr.pbx.ami import AmiError
 from ivr.store.database import DatabaseError
 from ivr.store.queries.users import NoSuchUser
@@ -28,6 +29,7 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     Taken: HTTPStatus.CONFLICT,
     Conflict: HTTPStatus.CONFLICT,
     AmiError: HTTPStatus.FAILED_DEPENDENCY,
+    DirectoryError: HTTPStatus.FAILED_DEPENDENCY,
     TooManyTries: HTTPStatus.TOO_MANY_REQUESTS,
     DatabaseError: HTTPStatus.SERVICE_UNAVAILABLE,
 }

@@ -12,7 +12,8 @@ from starlette.responses import HTMLResponse
 from ivr import clock
 from ivr.access.accounts import PASSWORD_LENGTHS
 from ivr.store.queries.log import is_in_progress
-from ivr.web import explanations
+from ivr.text import counted
+from ivr.web import explanations, labels
 
 
 def render(connection: HTTPConnection, template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -52,10 +53,6 @@ def _percent(fraction: float) -> str:
     return f"{100 * fraction:.{2 if fraction < 0.1 else 3}g}%"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -67,10 +64,10 @@ _templates = Environment(
 _templates.filters |= {
     "when": _when,
     "percent": _percent,
-    "counted": _counted,
+    "counted": counted,
     "thousands": "{:,}".format,
     "at": "{:.2%}".format,
     "labels": lambda table: {key: label for key, (label, _) in table.items()},
 }
 _templates.tests["in_progress"] = is_in_progress
-_templates.globals |= {"words": explanations, "SHORTEST_PASSWORD": PASSWORD_LENGTHS[0]}
+_templates.globals |= {"words": explanations, "labels": labels, "SHORTEST_PASSWORD": PASSWORD_LENGTHS[0]}

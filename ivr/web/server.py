@@ -3,13 +3,16 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from ipaddress import ip_address
+from typing import TypeVar
 
 import uvicorn
 from anyio.to_thread import current_default_thread_limiter
 
+from ivr.access.invitations.mail import Mailer
+from ivr.access.staff.sync import Sync
 from ivr.access.statistics import MOST_DAYS
 from ivr.errors import InputError
 from ivr.node.node import Node
@@ -21,12 +24,16 @@ from ivr.web.rendering import compile_templates
 
 log = logging.getLogger(__name__)
 
+Returned = TypeVar("Returned")
+
 _THREADS = 4
 """Apart from the calls' own, and few, so that a busy console cannot crowd those out."""
 _MOST_CONNECTIONS = 500
 _LONGEST_MESSAGE_BYTES = 2**16
 _CLOSING_SECONDS = 2
 _WARM_SECONDS = 15 * 60
+_DIRECTORY_SECONDS = 60
+_MAIL_SECONDS, _MAIL_PAUSE_SECONDS = 2, 60
 
 
 @dataclass(frozen=True)
@@ -91,16 +98,43 @@ async def serving(node: Node) -> AsyncIterator[Console]:
 @contextlib.asynccontextmanager
 async def _chores(backend: Backend) -> AsyncIterator[None]:
     """The console's work in the background, under the settings that the backend has now."""
-    measuring = backend.measuring
+    measuring, mailer = backend.measuring, backend.mailer
     chores = [_keep_warm(backend), *(webhook.run(backend.service.events) for webhook in backend.webhooks)]
+    if backend.service.settings.mail:
+        chores.append(_send_mail(mailer))
+    if backend.service.settings.directory:
+        chores += map(_each_minute, (Sync(backend.service.store).run_if_due, backend.accounts.follow_directory))
     tasks = [asyncio.create_task(chore) for chore in chores]
     try:
         yield
     finally:
+        mailer.stopping.set()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.to_thread(measuring.close)
+
+
+async def _send_mail(mailer: Mailer) -> None:
+    while True:
+        sent = await _logging_faults(mailer.send_due)
+        if sent and sent.stopped_by:
+            log.error("%s", sent.stopped_by)
+        await asyncio.sleep(_MAIL_SECONDS if sent and not sent.stopped_by else _MAIL_PAUSE_SECONDS)
+
+
+async def _each_minute(job: Callable[[], None]) -> None:
+    while True:
+        await _logging_faults(job)
+        await asyncio.sleep(_DIRECTORY_SECONDS)
+
+
+async def _logging_faults(job: Callable[[], Returned]) -> Returned | None:
+    try:
+        return await asyncio.to_thread(job)
+    except Exception as error:
+        log.error("Work in the background failed: %s", error, exc_info=not isinstance(error, InputError))
+        return None
 
 
 def _url(address: Address) -> str:

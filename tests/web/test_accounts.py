@@ -1,5 +1,7 @@
 import json
+import re
 
+import pyotp
 import pytest
 from typer.testing import CliRunner
 
@@ -75,9 +77,9 @@ def test_failures_lock_an_address_and_then_the_account(service, time):
 
 def test_a_new_password_ends_the_other_sessions(console):
     admin, elsewhere = console.browser(), console.accounts.sign_in("admin", PASSWORD, "test")
-    assert admin.submit("/administration/password", old="wrong", new=PASSWORD * 2).status_code == 422
+    assert admin.submit("/account/password", old="wrong", new=PASSWORD * 2).status_code == 422
     assert console.accounts.by_session(elsewhere)
-    admin.submit("/administration/password", old=PASSWORD, new=PASSWORD * 2)
+    admin.submit("/account/password", old=PASSWORD, new=PASSWORD * 2)
     assert console.accounts.by_session(elsewhere) is None
     assert console.accounts.sign_in("admin", PASSWORD * 2, "test")
 
@@ -114,5 +116,29 @@ def test_the_commands(console):
     assert PASSWORD.encode() not in stored
     run("token", "revoke", "crm")
     assert console.accounts.by_token(token) is None
-    (table := console.service.data / "staff.csv").write_text("name\nAda\n")
-    assert run("user", "import", str(table)) == "Added 1 user.\n"
+    run("account", "role", "bob", "admin")
+    assert console.accounts.accounts()[0].role is Role.ADMIN
+
+
+def test_a_one_time_code_is_needed_once_it_is_set_up_and_works_once(console, time):
+    def signs_in(code):
+        return console.stranger().submit("/sign-in", name="admin", password=PASSWORD, code=code).status_code == 303
+
+    admin = console.browser()
+    secret = re.search(r'name="secret" value="(\w+)"', admin.get("/account").text)[1]
+    phone = pyotp.TOTP(secret)
+    for password, code, status in [
+        (PASSWORD, "12", 422),
+        ("wrong", phone.at(time.now), 422),
+        (PASSWORD, phone.at(time.now), 200),
+    ]:
+        assert admin.submit("/account/code", secret=secret, password=password, code=code).status_code == status
+    assert secret not in admin.get("/account").text
+    time.advance(minutes=5)
+    codes = ["", "１２３４５６", phone.at(time.now, -2), phone.at(time.now), phone.at(time.now)]  # noqa: RUF001
+    assert [*map(signs_in, codes)] == [False, False, False, True, False]
+    assert len(console.service.audit.search(text="fail")) == 4
+    assert admin.submit("/account/code/remove", password=PASSWORD).status_code == 422
+    assert admin.submit("/administration/accounts/admin/remove-code").status_code == 422
+    console.accounts.remove_one_time_code("admin", actor="test")
+    assert signs_in("")

@@ -55,7 +55,7 @@ def test_the_read_only_role_changes_nothing_and_hears_nothing(console):
     number = enrolled(console.service, "ada")
     viewer, token = console.browser(Role.VIEWER), bearer(console.service, Role.VIEWER)
     for method, path in changes(console.app):
-        if path not in ("/sign-out", "/administration/password"):
+        if path != "/sign-out" and not path.startswith("/account/"):
             assert viewer.request(method, path, data={"csrf": viewer.csrf}, headers=token).status_code == 403, path
     assert "<audio" not in viewer.get(f"/people/{number}").text
     assert viewer.get(f"/people/{number}/references/1.wav").status_code == 403

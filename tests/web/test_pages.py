@@ -7,10 +7,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
-from ivr.access.importing import import_people
 from ivr.access.steps import Problem, Topic
 from ivr.audio.files import decode_audio
-from ivr.errors import InputError
 from ivr.outcomes import Origin, Reason, Result
 from ivr.roles import Role
 from ivr.scoring.verdicts import Verdict
@@ -158,33 +156,6 @@ def test_a_user_from_adding_to_erasing(console):
     assert "[ami]" in admin.submit(f"{page}/ring", phone="201").text
     admin.submit(f"{page}/erase")
     assert admin.get(page).status_code == 404
-
-
-@sqlite_only
-def test_a_spreadsheet_is_imported_once(console):
-    table = "\ufeffStaff\r\n\r\nName;External ID;Phone;Groups;Floor\r\nZoë;007;+49 30 1;a, b;2\r\n;;;;\r\nBob;;;;\r\n"
-    admin, file = console.browser(), {"file": ("staff.csv", table.encode())}
-    assert "Added 2 users." in admin.submit("/people/import", file).text
-    assert "Added 0 users. 2 had been" in admin.submit("/people/import", file).text
-    zoe = console.service.people.find("007")
-    assert (zoe.name, zoe.phone, zoe.groups) == ("Zoë", "+49301", ("a", "b"))
-
-
-@sqlite_only
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        (",2,", "cannot be empty"),
-        ("Bob,1,", "also in line 2"),
-        ("Bob,2,4.93E+11", "rounded"),
-        ("Bob,9,", "another name"),
-    ],
-)
-def test_a_mistake_names_its_line_and_adds_nobody(service, row, message):
-    service.people.add("Cy", external_id="9")
-    with pytest.raises(InputError, match=f"staff.csv, line 3: .*{message}"):
-        import_people(service, f"name,external_id,phone\nAda,1,\n{row}\n".encode(), "staff.csv", actor="test")
-    assert service.people.count() == 1
 
 
 @sqlite_only

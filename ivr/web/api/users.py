@@ -64,6 +64,18 @@ def issue_code(backend: TheBackend, operator: TheOperator, number: str, wanted: 
     return Code(code=code.digits, expires_at=code.expires_at)
 
 
+@router.delete("/{number}/codes", status_code=HTTPStatus.NO_CONTENT)
+def cancel_code(backend: TheBackend, operator: TheOperator, number: str) -> None:
+    """Ends the user's code or invitation."""
+    backend.service.people.cancel_code(number, actor=operator.actor)
+
+
+@router.delete("/{number}/voice", status_code=HTTPStatus.NO_CONTENT)
+def withdraw_voice(backend: TheBackend, operator: TheOperator, number: str) -> None:
+    """The user declines. Their voice goes for good, and they stay a user who may pass by PIN."""
+    backend.service.people.withdraw(number, actor=operator.actor)
+
+
 @router.post("/{number}/enrolment-calls", status_code=HTTPStatus.NO_CONTENT)
 async def ring_user_to_enrol(
     backend: TheBackend, operator: TheOperator, number: str, call: NewEnrolmentCall | None = None

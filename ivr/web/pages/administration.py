@@ -4,33 +4,26 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Response
 
+from ivr.access.accounts import Credential
 from ivr.errors import InputError
 from ivr.roles import Role
+from ivr.web import labels
 from ivr.web.api.models import LARGEST_ID
-from ivr.web.pages.sign_in import client_address, start_session
-from ivr.web.pages.visit import Typed, Visit, go_to
+from ivr.web.pages.visit import Typed, Visit
 
 router = APIRouter(prefix="/administration")
 
 Chosen = Annotated[Role, Form()]
 
+_HERE = "/administration"
 _A_PAGE = 25
 
 
 @router.get("")
-def administration(visit: Visit, before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None) -> Response:
-    return _page(visit, before)
-
-
-@router.post("/password")
-def change_password(visit: Visit, old: Typed = "", new: Typed = "") -> Response:
-    accounts, name = visit.backend.accounts, visit.operator.name
-    try:
-        accounts.sign_in(name, old, client_address(visit.request))
-        accounts.set_password(name, new, actor=visit.actor)
-    except InputError as error:
-        return _page(visit, error=error)
-    return start_session(visit.request, visit.backend, name, new, "/administration?done=saved")
+def administration(
+    visit: Visit, q: str = "", before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None
+) -> Response:
+    return _page(visit, q, before)
 
 
 @router.post("/accounts")
@@ -38,14 +31,38 @@ def add_account(visit: Visit, role: Chosen, name: Typed = "", password: Typed = 
     try:
         visit.backend.accounts.add(name, password, role, actor=visit.actor)
     except InputError as error:
-        return _page(visit, error=error)
-    return go_to("/administration?done=account")
+        return _page(visit, error=error, typed={"account": name, "role": role})
+    return visit.done(_HERE, "The account was added.")
+
+
+@router.get("/accounts/{name}")
+def colleague(visit: Visit, name: str) -> Response:
+    return _colleague(visit, name)
+
+
+@router.post("/accounts/{name}")
+def change_account(visit: Visit, name: str, role: Chosen, password: Typed = "") -> Response:
+    accounts = visit.backend.accounts
+    try:
+        if _other(visit, name).role is not role:
+            accounts.set_role(name, role, actor=visit.actor)
+        if password:
+            accounts.set_password(name, password, actor=visit.actor)
+    except InputError as error:
+        return _colleague(visit, name, error)
+    return visit.done(_HERE, "Saved.")
+
+
+@router.post("/accounts/{name}/remove-code")
+def remove_code(visit: Visit, name: str) -> Response:
+    visit.backend.accounts.remove_one_time_code(_other(visit, name).name, actor=visit.actor)
+    return visit.done(_HERE, "They now sign in with their password alone.")
 
 
 @router.post("/accounts/{name}/remove")
 def remove_account(visit: Visit, name: str) -> Response:
-    visit.backend.accounts.remove(name, actor=visit.actor)
-    return go_to("/administration?done=removed")
+    visit.backend.accounts.remove(_other(visit, name).name, actor=visit.actor)
+    return visit.done(_HERE, "The account was removed, and signed out.")
 
 
 @router.post("/tokens")
@@ -53,24 +70,39 @@ def add_token(visit: Visit, role: Chosen, name: Typed = "") -> Response:
     try:
         token = visit.backend.accounts.add_token(name, role, actor=visit.actor)
     except InputError as error:
-        return _page(visit, error=error)
+        return _page(visit, error=error, typed={"token": name, "role": role})
     return _page(visit, token=token)
 
 
 @router.post("/tokens/{name}/revoke")
 def revoke_token(visit: Visit, name: str) -> Response:
     visit.backend.accounts.revoke_token(name, actor=visit.actor)
-    return go_to("/administration?done=revoked")
+    return visit.done(_HERE, "The token was revoked.")
 
 
-def _page(visit: Visit, before: int | None = None, token: str | None = None, **values: Any) -> Response:
-    accounts, actions = visit.backend.accounts, visit.service.audit.search(before=before, limit=_A_PAGE + 1)
-    return visit.page(
-        "administration.html",
-        accounts=accounts.accounts(),
-        tokens=accounts.tokens(),
-        token=token,
-        actions=actions[:_A_PAGE],
-        older=len(actions) > _A_PAGE and actions[-2].id,
-        **values,
-    )
+def _other(visit: Visit, name: str) -> Credential:
+    """One's own account is changed only with its password, and so the last administrator always stays one."""
+    others = {each.name: each for each in visit.backend.accounts.accounts() if each.name != visit.operator.name}
+    if name not in others:
+        raise InputError("That is not a colleague's account.")
+    return others[name]
+
+
+def _colleague(visit: Visit, name: str, error: InputError | None = None) -> Response:
+    visit.require_administrator()
+    return visit.page("colleague.html", error, account=_other(visit, name))
+
+
+def _page(visit: Visit, q: str = "", before: int | None = None, **values: Any) -> Response:
+    accounts = visit.backend.accounts
+    actions = visit.service.audit.search(text=q, action=labels.action_named(q), before=before, limit=_A_PAGE + 1)
+    usual: dict[str, Any] = {
+        "accounts": accounts.accounts(),
+        "tokens": accounts.tokens(),
+        "token": None,
+        "typed": {},
+        "q": q,
+        "actions": actions[:_A_PAGE],
+        "older": len(actions) > _A_PAGE and _HERE + visit.link(before=actions[-2].id),
+    }
+    return visit.page("administration.html", **usual | values)

@@ -6,10 +6,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
+from ivr.access.staff.sync import Sync
 from ivr.access.statistics import MOST_DAYS, total
 from ivr.outcomes import Result
 from ivr.store.queries.users import Concern
-from ivr.web import charts
+from ivr.text import counted
+from ivr.web import charts, labels
 from ivr.web.backend import Backend
 from ivr.web.pages.visit import Visit
 from ivr.web.rendering import day
@@ -31,13 +33,15 @@ class Part:
     name: str
     tone: str
     text: str
+    link: str | None = None
+    """Where to put it right."""
 
 
 @router.get("/")
 def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7) -> Response:
     statistics, people, zone = visit.backend.statistics, visit.service.people, visit.service.settings.timezone
     periods = statistics.by_day(days) if days > 1 else statistics.by_hour(24)
-    labels = [day(start, zone) if days > 1 else f"{start.astimezone(zone):%H:%M}" for start in periods]
+    names = [day(start, zone) if days > 1 else f"{start.astimezone(zone):%H:%M}" for start in periods]
     series = {key: [tally.count(*results) for tally in periods.values()] for key, results in _SERIES.items()}
     whole = total(periods.values())
     asks_pin = any(point.pin_when_in_doubt for point in visit.service.settings.access_points.values())
@@ -52,7 +56,7 @@ def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7) 
         failures=[(*key, count) for key, count in whole.reasons.most_common() if key[0] != Result.ACCEPTED],
         median_seconds=_median(whole.seconds),
         series=list(series),
-        over_time=charts.bars(labels, series),
+        over_time=charts.bars(names, series),
         answers=_histogram(whole.answers, _MOST_ANSWERS),
         seconds=_histogram(whole.seconds, _MOST_SECONDS),
         **_present(visit.backend),
@@ -82,6 +86,12 @@ def _parts(backend: Backend) -> list[Part]:
         parts = [Part("PBX", "good", "Answers."), Part("AMI", "good", f"Connected to {node.ami.address}.")]
     # Had it not answered, there would be no page to put this on.
     parts.append(Part("Database", "good", f"{'SQLite' if backend.service.database.file else 'PostgreSQL'} answers."))
+    if sync := Sync(backend.service.store).state():
+        unsettled = f" {counted(sync.unsettled, 'entry', 'entries')} could not be matched." if sync.unsettled else ""
+        tone = labels.SYNC_ENDS["held" if unsettled else sync.end][1]
+        parts.append(Part("Directory", tone, sync.text + unsettled, "/people/directory" if tone != "good" else None))
+    if backend.mailer.problem:
+        parts.append(Part("Mail", "bad", backend.mailer.problem, "/invitations?only=undelivered"))
     for webhook in backend.webhooks:
         backlog = webhook.outbox.backlog()
         state = f"{backlog.problem}; {backlog.waiting:,} to retry" if backlog.problem else "is up to date"
@@ -93,8 +103,8 @@ def _histogram(counts: Counter[int], most: int) -> charts.Chart:
     capped: Counter[int] = Counter()
     for value, count in counts.items():
         capped[min(max(value, 1), most)] += count
-    labels = [*map(str, range(1, most)), f"{most}+"]
-    return charts.bars(labels, {("accepted", "accent"): [capped[value] for value in range(1, most + 1)]})
+    names = [*map(str, range(1, most)), f"{most}+"]
+    return charts.bars(names, {("accepted", "accent"): [capped[value] for value in range(1, most + 1)]})
 
 
 def _median(counts: Counter[int]) -> int | None:

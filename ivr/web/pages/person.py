@@ -1,5 +1,6 @@
 """One user: how their voice is doing, and all that can be done to them."""
 
+import io
 from itertools import groupby
 from typing import Annotated, Any, Self, cast
 
@@ -7,8 +8,9 @@ from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, Json
 from starlette.concurrency import run_in_threadpool
 
-from ivr.access.importing import split_groups
-from ivr.access.people.details import Changes
+from ivr.access.invitations.inviting import Invitations
+from ivr.access.people.details import Changes, split_groups
+from ivr.access.people.pins import PIN_RULE
 from ivr.access.people.users import Conflict, Person
 from ivr.errors import InputError
 from ivr.outcomes import Result
@@ -17,7 +19,7 @@ from ivr.settings import AccessPoint
 from ivr.store.queries.log import Entry
 from ivr.web import charts
 from ivr.web.api.log import CallId
-from ivr.web.pages.visit import Ticked, Typed, Visit, go_to
+from ivr.web.pages.visit import Ticked, Typed, Visit
 from ivr.web.rendering import day
 
 router = APIRouter(prefix="/people/{number}")
@@ -45,6 +47,11 @@ class DetailsForm(BaseModel):
 @router.get("")
 def person(visit: Visit, number: str) -> Response:
     return _page(visit, number)
+
+
+@router.get("/edit")
+def edit(visit: Visit, number: str) -> Response:
+    return _form(visit, number)
 
 
 @router.post("")
@@ -75,18 +82,45 @@ def change(
     except InputError as error:
         # Once a conflict has been shown, saving again is meant to replace the other change.
         seen = present if isinstance(error, Conflict) else present.model_copy(update=was)
-        return _page(visit, number, error=error, typed=present.model_dump() | edited, shown=seen)
-    return go_to(f"/people/{number}?done=saved")
+        return _form(visit, number, error=error, typed=present.model_dump() | edited, shown=seen)
+    return visit.done(f"/people/{number}", "Saved.")
 
 
 @router.post("/code")
-def issue_code(visit: Visit, number: str, access_point: Typed = "", top_up: Ticked = False) -> Response:
+def issue_code(
+    visit: Visit, number: str, access_point: Typed = "", top_up: Ticked = False, replaces: Typed = ""
+) -> Response:
+    """`replaces` is the code that the page knew of, so that a reload does not replace the one just handed over."""
     try:
+        ends = visit.service.people.code_ends(number)
+        if replaces and ends and replaces != ends.isoformat():
+            raise Conflict("They have been given a code since that page was loaded. It is still good.")
         point = visit.service.settings.access_points[visit.backend.access_point(access_point)]
         code = visit.service.people.issue_code(number, point.vocabulary, top_up=top_up, actor=visit.actor)
     except InputError as error:
         return _page(visit, number, error=error)
-    return _page(visit, number, code=code)
+    return _page(visit, number, code=code, dial=Invitations(visit.service).dial())
+
+
+@router.post("/code/cancel")
+def cancel_code(visit: Visit, number: str) -> Response:
+    visit.service.people.cancel_code(number, actor=visit.actor)
+    return visit.done(f"/people/{number}", "Their code no longer works.")
+
+
+@router.post("/pin")
+def set_pin(visit: Visit, number: str, pin: Typed = "") -> Response:
+    try:
+        visit.service.people.set_pin(number, pin.strip(), actor=visit.actor)
+    except InputError as error:
+        return _form(visit, number, error=error)
+    return visit.done(f"/people/{number}", "The PIN is set.")
+
+
+@router.post("/pin/remove")
+def remove_pin(visit: Visit, number: str) -> Response:
+    visit.service.people.set_pin(number, None, actor=visit.actor)
+    return visit.done(f"/people/{number}", "The PIN was removed.")
 
 
 @router.post("/ring")
@@ -96,26 +130,46 @@ async def ring(
     try:
         await visit.backend.ring_to_enrol(number, phone, access_point, top_up=top_up, actor=visit.actor)
     except InputError as error:
-        return await run_in_threadpool(_page, visit, number, error=error)
-    return go_to(f"/people/{number}?done=answered")
+        return await run_in_threadpool(_page, visit, number, error=error, ringing=phone)
+    return visit.done(f"/people/{number}", "They have answered, and are being asked to enrol.")
 
 
 @router.post("/unlock")
 def unlock(visit: Visit, number: str) -> Response:
     visit.service.people.unlock(number, actor=visit.actor)
-    return go_to(f"/people/{number}?done=unlocked")
+    return visit.done(f"/people/{number}", "Unlocked.")
 
 
 @router.post("/suspend")
 def suspend(visit: Visit, number: str) -> Response:
     visit.service.people.update(number, actor=visit.actor, suspended=True)
-    return go_to(f"/people/{number}?done=suspended")
+    return visit.done(f"/people/{number}", "Suspended. They cannot pass or enrol until you resume them.")
 
 
 @router.post("/resume")
 def resume(visit: Visit, number: str) -> Response:
     visit.service.people.update(number, actor=visit.actor, suspended=False)
-    return go_to(f"/people/{number}?done=resumed")
+    return visit.done(f"/people/{number}", "Resumed.")
+
+
+@router.get("/withdraw")
+def confirm_withdrawal(visit: Visit, number: str) -> Response:
+    visit.require_administrator()
+    return visit.page("withdraw.html", person=visit.service.people.get(number))
+
+
+@router.post("/withdraw")
+def withdraw(visit: Visit, number: str) -> Response:
+    visit.service.people.withdraw(number, actor=visit.actor)
+    return visit.done(f"/people/{number}", "They have declined, and no recording of them is kept.")
+
+
+@router.post("/export")
+def export(visit: Visit, number: str) -> Response:
+    person, archive = visit.service.people.get(number), io.BytesIO()
+    visit.service.recordings.write_export(person, archive, actor=visit.actor)
+    headers = {"Content-Disposition": f'attachment; filename="voicelatch-{person.number}.zip"'}
+    return Response(archive.getvalue(), headers=headers, media_type="application/zip")
 
 
 @router.get("/erase")
@@ -127,7 +181,7 @@ def confirm_erasure(visit: Visit, number: str) -> Response:
 @router.post("/erase")
 def erase(visit: Visit, number: str) -> Response:
     visit.service.people.erase(number, actor=visit.actor)
-    return go_to("/people?done=erased")
+    return visit.done("/people", "Erased. Their calls stay in the log, with no name.")
 
 
 @router.get("/references/{reference}.wav")
@@ -141,6 +195,14 @@ def _changes(fields: dict[str, Any]) -> Changes:
     return cast(Changes, {key: split_groups(value) if key == "groups" else value for key, value in fields.items()})
 
 
+def _form(visit: Visit, number: str, **values: Any) -> Response:
+    visit.require_administrator()
+    person = visit.service.people.get(number)
+    shown = DetailsForm.of(person)
+    usual: dict[str, Any] = {"person": person, "typed": shown.model_dump(), "shown": shown, "pin_rule": PIN_RULE}
+    return visit.page("edit_person.html", **usual | values)
+
+
 def _page(visit: Visit, number: str, **values: Any) -> Response:
     service = visit.service
     person = service.people.get(number)
@@ -148,8 +210,9 @@ def _page(visit: Visit, number: str, **values: Any) -> Response:
     references = groupby(service.recordings.references(person.id), lambda each: (each.call, each.vocabulary))
     usual: dict[str, Any] = {
         "person": person,
-        "typed": DetailsForm.of(person).model_dump(),
-        "shown": DetailsForm.of(person),
+        "sharing": service.people.sharing_phone(person),
+        "code_ends": service.people.code_ends(person.number),
+        "ringing": None,
         "calls": calls,
         "trend": _trend(visit, calls),
         "recordings": [list(takes) for _, takes in references],

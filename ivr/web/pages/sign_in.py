@@ -5,7 +5,7 @@ import re
 from fastapi import APIRouter, Request, Response
 
 from ivr.errors import InputError
-from ivr.web.backend import Backend, TheBackend
+from ivr.web.backend import TheBackend
 from ivr.web.guard import SESSION_COOKIE
 from ivr.web.pages.visit import Typed, Visit, go_to
 from ivr.web.problems import explain
@@ -17,8 +17,7 @@ router = APIRouter()
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 
 
-def start_session(request: Request, backend: Backend, name: str, password: str, onward: str) -> Response:
-    secret = backend.accounts.sign_in(name, password, client_address(request))
+def start_session(request: Request, secret: str, onward: str) -> Response:
     response = go_to(onward if _OWN_PAGE.fullmatch(onward) else "/")
     response.set_cookie(SESSION_COOKIE, secret, httponly=True, samesite="lax", secure=request.url.is_secure)
     return response
@@ -41,13 +40,14 @@ def sign_in(
     backend: TheBackend,
     name: Typed = "",
     password: Typed = "",
+    code: Typed = "",
     next: Typed = "/",
     invitation: Typed = "",
 ) -> Response:
     try:
         if invitation:
             backend.accounts.add_first(invitation, name, password)
-        return start_session(request, backend, name, password, next)
+        return start_session(request, backend.accounts.sign_in(name, password, client_address(request), code), next)
     except InputError as error:
         status, problem = explain(error)
         return render(request, "sign_in.html", status, next=next, name=name, invitation=invitation, problem=problem)

@@ -4,6 +4,7 @@ import hmac
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Annotated, Any
+from urllib.parse import quote, unquote
 
 from fastapi import Depends, Form, HTTPException, Request
 from pydantic import BeforeValidator
@@ -17,23 +18,12 @@ from ivr.web.problems import explain
 from ivr.web.rendering import render
 
 Typed = Annotated[str, Form()]
+Several = Annotated[list[str], Form(default_factory=list)]
 Ticked = Annotated[bool, Form()]
 Blank = BeforeValidator(lambda value: value or None)
 """A form sends the fields that were left empty, too."""
 
-# A redirect names its message, so that no link can put words on a page.
-_DONE = {
-    "added": "Added. To enrol, they need a code or a call.",
-    "saved": "Saved.",
-    "answered": "They have answered, and are being asked to enrol.",
-    "unlocked": "Unlocked.",
-    "suspended": "Suspended. They cannot pass or enrol until you resume them.",
-    "resumed": "Resumed.",
-    "erased": "Erased. Their calls stay in the log, with no name.",
-    "account": "The account was added.",
-    "removed": "The account was removed, and signed out.",
-    "revoked": "The token was revoked.",
-}
+_DONE_COOKIE = "voicelatch_done"
 
 
 @dataclass(frozen=True)
@@ -52,12 +42,29 @@ class _Visit:
 
     def page(self, template: str, error: InputError | None = None, **values: Any) -> HTMLResponse:
         status, problem = explain(error) if error else (HTTPStatus.OK, None)
-        values.setdefault("done", _DONE.get(self.request.query_params.get("done", "")))
-        return render(self.request, template, status, problem=problem, **values)
+        signature, _, quoted = self.request.cookies.get(_DONE_COOKIE, "").partition(".")
+        # The parts that a page fetches again and again are not where a message belongs.
+        if not quoted or self.request.headers.get("Sec-Fetch-Dest") == "empty":
+            return render(self.request, template, status, problem=problem, **values)
+        genuine = hmac.compare_digest(signature.encode(), self._signature(quoted).encode())
+        values.setdefault("done", unquote(quoted) if genuine else None)
+        response = render(self.request, template, status, problem=problem, **values)
+        response.delete_cookie(_DONE_COOKIE)
+        return response
+
+    def done(self, path: str, message: str) -> RedirectResponse:
+        """Leads to a page that shows the message once, and can be reloaded. No link can put words on a page."""
+        response, quoted = go_to(path), quote(message, safe="")
+        signed = f"{self._signature(quoted)}.{quoted}"
+        response.set_cookie(_DONE_COOKIE, signed, 60, httponly=True, secure=self.request.url.is_secure)
+        return response
+
+    def _signature(self, text: str) -> str:
+        return hmac.digest(self.operator.csrf.encode(), text.encode(), "sha256")[:16].hex()
 
     def link(self, **changes: object) -> str:
         """The query of this page, with some changes."""
-        return "?" + self.request.url.remove_query_params("done").include_query_params(**changes).query
+        return "?" + self.request.url.include_query_params(**changes).query
 
     def require_administrator(self) -> None:
         """For the few things that only read, and are still not for the read-only role."""
