@@ -43,7 +43,9 @@ def cosines(engine):
     found, rng = defaultdict(list), np.random.default_rng(0)
     for name in ANSWERS_A_CALL:
         enrolments, half = speakers(name, "enrol"), halves(name)
-        people = [speaker for speaker in enrolments if len(speakers(name, "test").get(speaker, ())) >= ANSWERS_A_CALL[name]]
+        people = [
+            speaker for speaker in enrolments if len(speakers(name, "test").get(speaker, ())) >= ANSWERS_A_CALL[name]
+        ]
         heard = {each: calls(engine, name, each, rng) for each in people}
         enrolled = {each: vector(engine, enrolments[each]) for each in people}
         for one in people:

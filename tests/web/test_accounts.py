@@ -1,5 +1,6 @@
 import json
 import re
+from datetime import timedelta
 
 import pyotp
 import pytest
@@ -135,7 +136,7 @@ def test_a_one_time_code_is_needed_once_it_is_set_up_and_works_once(console, tim
         assert admin.submit("/account/code", secret=secret, password=password, code=code).status_code == status
     assert secret not in admin.get("/account").text
     time.advance(minutes=5)
-    codes = ["", "１２３４５６", phone.at(time.now, -2), phone.at(time.now), phone.at(time.now)]  # noqa: RUF001
+    codes = ["", "１２３４５６", phone.at(time.now - timedelta(minutes=1)), phone.at(time.now), phone.at(time.now)]  # noqa: RUF001
     assert [*map(signs_in, codes)] == [False, False, False, True, False]
     assert len(console.service.audit.search(text="fail")) == 4
     assert admin.submit("/account/code/remove", password=PASSWORD).status_code == 422

@@ -11,9 +11,11 @@ from ivr.access.steps import Problem, Topic
 from ivr.audio.files import decode_audio
 from ivr.outcomes import Origin, Reason, Result
 from ivr.roles import Role
+from ivr.scoring.checks.health import Health
 from ivr.scoring.verdicts import Verdict
 from ivr.store.queries.references import Recorded
 from ivr.store.queries.users import Concern
+from ivr.store.queries.voices import write_health
 from ivr.store.tables import Voice
 from ivr.web import explanations
 from tests.access.callers import Caller, enrol, enrolled, verify
@@ -102,7 +104,7 @@ def test_counts_follow_the_sites_days_and_wait_for_calls_to_end(open_site, time)
     (late := service.verification()).start()
     time.advance(minutes=2)  # past midnight there
     verify(service, "eve", ada)
-    assert [call.id for call in statistics.in_progress()] == [2]
+    assert [call.id for call in service.log.in_progress()] == [2]
     assert [day.reasons.total() for day in statistics.by_day(3).values()] == [0, 1, 1]
     late.close()
     time.advance(hours=2)
@@ -118,7 +120,8 @@ def test_users_who_need_a_look_are_found(console):
         goat, suspect, failing, _ = session.scalars(select(Voice).filter_by(vocabulary="digits").order_by(Voice.id))
         goat.goat = True
         for voice, strikes in ((suspect, 1), (failing, 2)):
-            voice.health = voice.health | {"two": voice.health["two"] | {"strikes": strikes}}
+            struck = voice.health | {"two": voice.health["two"] | {"strikes": strikes}}
+            write_health(voice, Health(list(struck), struck))
     for _ in range(3):
         verify(service, "eve", numbers[3])
     service.people.add("new")
