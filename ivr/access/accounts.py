@@ -128,6 +128,8 @@ class Accounts:
     def sign_in(self, name: str, password: str, address: str, code: str = "") -> str:
         """The new session's secret. An account of the site's own goes before one of that name in the directory."""
         account = self._spend_try(name, address)
+        # A name that is no account's may be a password typed into the wrong field.
+        who = account.name if account else "an unknown name"
         try:
             member = None if account and account.password_hash else self._ask_directory(name, password)
             if member is None and not _is_password((account and account.password_hash) or _stand_in(), password):
@@ -140,9 +142,7 @@ class Accounts:
                 note(session, _actor(account), "sign in", detail="through the directory" if member else "")
                 return self._begin_session(session, account)
         except InputError:
-            # A name that is no account's may be a password typed into the wrong field.
             with self._database.writing() as session:
-                who = account.name if account else "an unknown name"
                 note(session, "visitor", "fail to sign in", detail=f"as {who}, from {printable(address)}")
             raise
 

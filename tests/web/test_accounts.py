@@ -123,7 +123,9 @@ def test_the_commands(console):
 
 def test_a_one_time_code_is_needed_once_it_is_set_up_and_works_once(console, time):
     def signs_in(code):
-        return console.stranger().submit("/sign-in", name="admin", password=PASSWORD, code=code).status_code == 303
+        response = console.stranger().submit("/sign-in", name="admin", password=PASSWORD, code=code)
+        assert response.status_code == 303 or "The one-time code " in response.text
+        return response.status_code == 303
 
     admin = console.browser()
     secret = re.search(r'name="secret" value="(\w+)"', admin.get("/account").text)[1]
