@@ -5,6 +5,7 @@ SPEECH = $(or $(VOICELATCH_SPEECH),$(error Set VOICELATCH_SPEECH to the folder o
 DIGITS := zero one two three four five six seven eight nine
 ENGLISH := $(DIGITS) twenty thirty forty fifty sixty seventy eighty ninety
 TRAIN = "$(SPEECH)/train/commands.csv" "$(SPEECH)/train/an4.csv"
+SENTENCES = "$(SPEECH)/train/sentences.csv"
 PAIR = "$(SPEECH)/bench/$(1)/enrol.csv" "$(SPEECH)/bench/$(1)/$(2).csv"
 PAPER_WORLD = $(VOICELATCH) world train "$(SPEECH)/train/an4.csv" "$(SPEECH)/train/commands.csv" --words "$(DIGITS)" \
 	--system $(1) --out models/worlds/english/$(1)
@@ -12,7 +13,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 INSTALL_QUICK = $(BIN)/pip --python $(@D) install --quiet --no-compile --constraint $(1) --editable ".[quick-test]" \
 	&& touch $@
-BENCHMARK := $(ONE_THREAD) $(BIN)/python -m benchmarks
+BENCHMARK := $(ONE_THREAD) HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks
 
 # About a minute, with no call through Asterisk. Between them they use every library that the product imports.
 QUICK_TESTS := tests/test_*.py tests/audio tests/cli tests/pbx tests/store/test_stored_sites.py \
@@ -75,7 +76,7 @@ papers: .venv/.test
 models: network worlds calibration
 
 network: .venv/.train
-	$(VOICELATCH) network train $(TRAIN) "$(SPEECH)/bench/words/world.csv" \
+	$(VOICELATCH) network train $(TRAIN) $(SENTENCES) "$(SPEECH)/bench/words/world.csv" \
 		--noises "$(SPEECH)/noise" --rooms "$(SPEECH)/rooms" --out models/embedding.onnx
 
 worlds: .venv/.run
@@ -87,9 +88,10 @@ worlds: .venv/.run
 	$(call PAPER_WORLD,nodes) --option others=24
 
 calibration: .venv/.run build/worlds/words/world.json build/worlds/door/world.json
+	$(VOICELATCH) network background $(TRAIN) $(SENTENCES) --out models/background.npy
 	$(VOICELATCH) calibrate --world build/worlds/words --world build/worlds/door --out models/bundle.json \
 		$(call PAIR,phone,test) $(call PAIR,phone,test-mixed) $(call PAIR,words,test) $(call PAIR,words,test-mixed) \
-		$(call PAIR,door,test) $(call PAIR,days,test)
+		$(call PAIR,door,test) $(call PAIR,days,test) $(call PAIR,books,test) $(call PAIR,books,test-mixed)
 
 build/worlds/words/world.json: models/embedding.onnx | .venv/.run
 	$(VOICELATCH) world train "$(SPEECH)/bench/words/world.csv" --out $(@D)

@@ -1,8 +1,8 @@
 """The default system's error rates, beside the peer's: python -m benchmarks.accuracy [PART...]
 
-Parts: answers, calls, words, adaptation, top_up, site_world. Every claim is scored with a calibration that was fitted
-without the claimed speaker. VOICELATCH_PEER may hold a command that takes ENROL.csv TEST.csv SCORES.csv, and
-VOICELATCH_PUBLISHED an ONNX file to add to the built-in models.
+Parts: answers, calls, published, first_calls, words, adaptation, top_up, site_world. Every claim is scored with a
+calibration that was fitted without the claimed speaker. VOICELATCH_PEER may hold a command that takes ENROL.csv
+TEST.csv SCORES.csv, and the part `published` needs an ONNX file in VOICELATCH_PUBLISHED.
 """
 
 import csv
@@ -16,24 +16,27 @@ import zlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 
 from benchmarks.speech_sets import folder
 from ivr.scoring.bundle import bundle
-from ivr.scoring.engine import Engine
+from ivr.scoring.engine import CHECKS, Engine
 from ivr.scoring.fingerprint import History
 from ivr.scoring.hmm.world import WORLDS, World
 from ivr.scoring.speaker.fusion import Fused
 from ivr.scoring.speaker.gallery import Gallery
 from ivr.scoring.speaker.published import PublishedModel
-from ivr.scoring.systems import fused
-from ivr.scoring.verdicts import Verdict
+from ivr.scoring.speaker.second_opinion import SecondOpinion
+from ivr.scoring.systems import fused, shipped_background
+from ivr.scoring.verdicts import Decision, Verdict
 from ivr.scoring.verification import Calibrated, Verification
 from ivr.scoring.voiceprint import Reference
 from ivr.training.calibrating import all_but_a_quarter, fit, gather, sites_of
-from ivr.training.evaluation import Results, by_session, enrol_all, evaluate
+from ivr.training.evaluation import Results, by_session, enrol_all, evaluate, self_calibrated, with_published
 from ivr.training.manifest import read_manifest
 from ivr.training.rates import Curve, Trials
 from ivr.training.site_world import adapt_world
@@ -48,7 +51,10 @@ SETS = {
     "words mixed": ("words", "test-mixed", BUILT / "words"),
     "door": ("door", "test", BUILT / "door"),
     "days": ("days", "test", WORLDS / "universal"),
+    "books": ("books", "test", WORLDS / "universal"),
+    "books mixed": ("books", "test-mixed", WORLDS / "universal"),
 }
+PROMPTED = list(SETS)[:5]
 FOLDS = 4
 TOP_UP_TRIPLETS = 4
 SITE_REFERENCES = 18
@@ -60,13 +66,12 @@ def fold_of(speaker):
 
 class CrossValidated(Fused):
     def __init__(self, world):
-        name = os.environ.get("VOICELATCH_PUBLISHED")
-        super().__init__(fused(world, [PublishedModel(name)] if name else []).extractors, bundle())
+        super().__init__(fused(world).extractors, bundle(), shipped_background())
         self.speakers = {}
 
     def model(self, voiceprint, site):
         speaker = next(self.speakers[each] for each in Gallery(voiceprint).references if each in self.speakers)
-        system = Fused(self.extractors, self.numbers)
+        system = Fused(self.extractors, self.numbers, shipped_background())
         system.calibration = calibrations()[fold_of(speaker)]
         return system.model(voiceprint, site)
 
@@ -84,9 +89,21 @@ class Bench:
         return evaluate(self.engine, enrolled, tests, answers=answers, **options)
 
 
+def remembered(check):
+    """A check does not depend on the site, and most of the time would go into repeating it for each one."""
+    known = {}
+
+    def checked(answer, context):
+        if (key := (answer, context.history, *context.earlier)) not in known:
+            known[key] = check(answer, context)
+        return known[key]
+
+    return checked
+
+
 @cache
 def enrolment(corpus, world):
-    engine = Engine(loaded := World.load(world), CrossValidated(loaded))
+    engine = Engine(loaded := World.load(world), CrossValidated(loaded), [remembered(check) for check in CHECKS])
     enrolled = enrol_all(engine, read_manifest(folder() / "bench" / corpus / "enrol.csv"))
     for speaker, user in enrolled.items():
         engine.system.speakers |= dict.fromkeys(Gallery(user.voiceprint.voice).references, speaker)
@@ -105,7 +122,7 @@ def bench(name):
 def calibrations():
     lots = []
     for each in map(bench, SETS):
-        system = Fused(each.engine.system.extractors, bundle())
+        system = fused(each.engine.world)
         lots += gather(system, each.enrolled, each.tests, [answer.features for answer in each.answers])
     folds = [np.vectorize(cache(fold_of))(np.stack([lot.speakers, lot.claimed])) for lot in lots]
     return [
@@ -114,16 +131,32 @@ def calibrations():
     ]
 
 
-def on_sites(name, sites, strangers=False):
+@cache
+def published_model():
+    return PublishedModel.named(os.environ["VOICELATCH_PUBLISHED"])
+
+
+@cache
+def prepared(corpus, world):
+    return with_published(published_model(), enrolment(corpus, world)[1])
+
+
+def on_sites(name, sites, strangers=False, published=False):
     """Results for each user of each site. With `strangers`, a user's colleagues do not try."""
     each, results = bench(name), []
+    if published:
+        each = replace(each, enrolled=prepared(*SETS[name][::2]))
     for members in sites:
+        users = {member: each.enrolled[member] for member in members}
+        cohort, trials = self_calibrated(each.engine, published_model(), users) if published else (None, None)
+        if trials and trials.objection:
+            print(f"On {len(members)} users of {name}, the published model {trials}.", file=sys.stderr)
         site = each.engine.site([each.enrolled[member].voiceprint for member in members])
         for claimed in members:
             absent = set(members) - {claimed} if strangers else set()
             gender = each.enrolled[claimed].gender
             rows = [row for row, test in enumerate(each.tests) if test.gender == gender and test.speaker not in absent]
-            results.append(each.run([claimed], rows, site=site))
+            results.append(each.run([claimed], rows, site=site, cohort=cohort))
     return results
 
 
@@ -136,9 +169,9 @@ def whole_site(name):
     return on_sites(name, [list(bench(name).enrolled)])
 
 
-def strangers(name):
+def strangers(name, published=False):
     """Four sites that each have three quarters of the speakers; the other quarter are the impostors."""
-    return on_sites(name, all_but_a_quarter(list(bench(name).enrolled)), strangers=True)
+    return on_sites(name, all_but_a_quarter(list(bench(name).enrolled)), True, published)
 
 
 def peer_rate(name):
@@ -159,13 +192,13 @@ def peer_rate(name):
 
 def answers():
     print("\n| EER | Ours | 95% interval | Peer | Ratio |\n|---|---|---|---|---|")
-    ratios = []
+    rates = {}
     for name in SETS:
         trials, peer = pooled(whole_site(name), lambda result: result.trials()), peer_rate(name)
         rate, (low, high) = trials.curve().equal_error_rate(), trials.interval(Curve.equal_error_rate)
         print(f"| {name} | {rate:.2%} | {low:.1%} to {high:.1%} | {peer:.2%} | {rate / peer:.2f} |", flush=True)
-        ratios.append(rate / peer)
-    print(f"Geometric mean of the ratios, without days: {np.exp(np.mean(np.log(ratios[:-1]))):.2f}")
+        rates[name] = rate
+    print(f"Geometric mean of the prompted sets: {np.exp(np.mean(np.log([rates[name] for name in PROMPTED]))):.2%}")
 
 
 def call_rates(results):
@@ -173,28 +206,74 @@ def call_rates(results):
     return calls.scores[~calls.genuine], 1 - long.scores[long.genuine]
 
 
+def given_the_pin(result):
+    return replace(result, calls=[replace(call, accepted=call.with_pin) for call in result.calls])
+
+
+def call_table(title, run):
+    print(f"\n| {title} | Falsely accepted | Refused | With the PIN: accepted | refused | EER of one answer |")
+    print("|---|---|---|---|---|---|")
+    everybody = [[], []]
+    for name in SETS:
+        results = run(name)
+        rates = [*call_rates(results), *call_rates([given_the_pin(result) for result in results])]
+        rate = pooled(results, lambda result: result.trials()).curve().equal_error_rate()
+        print(f"| {name} |", *(f"{share(each.sum(), len(each))} |" for each in rates), f"{rate:.2%} |", flush=True)
+        everybody = [[*everybody[0], *rates[0]], [*everybody[1], *rates[2]]]
+    print("| all |", *(f"{share(sum(each), len(each))} | |" for each in everybody), "|")
+
+
 def calls():
-    sites = {
-        "whole site": whole_site,
-        "strangers": strangers,
-        "3 users": lambda name: on_sites(name, sites_of(list(bench(name).enrolled), 3)),
-        "1 user": lambda name: on_sites(name, sites_of(list(bench(name).enrolled), 1)),
-    }
-    for title, run in sites.items():
-        print(f"\n| Calls, {title} | Falsely accepted | Falsely rejected | EER of one answer |\n|---|---|---|---|")
-        everybody = []
-        for name in SETS:
-            accepted, rejected = call_rates(results := run(name))
-            rate = pooled(results, lambda result: result.trials()).curve().equal_error_rate()
-            figures = share(accepted.sum(), len(accepted)), share(rejected.sum(), len(rejected)), f"{rate:.2%}"
-            print(f"| {name} |", *(f"{figure} |" for figure in figures), flush=True)
-            everybody += list(accepted)
-        print(f"| all | {share(sum(everybody), len(everybody))} | | |")
+    call_table("Whole site", whole_site)
+    call_table("Strangers", strangers)
+    for size in (3, 1):
+        call_table(
+            f"Sites of {size}", lambda name, size=size: on_sites(name, sites_of(list(bench(name).enrolled), size))
+        )
+
+
+def published():
+    call_table("Published, whole site", lambda name: on_sites(name, [list(bench(name).enrolled)], published=True))
+    call_table("Published, strangers", lambda name: strangers(name, published=True))
+    print("\n| The published model ran | In owners' calls |\n|---|---|")
+    for name in SETS:
+        print(f"| {name} | {share(sum(ran := list(model_runs(name))), len(ran))} |")
+
+
+def model_runs(name):
+    """For each call of an owner, whether the published model was asked before the decision."""
+    each, enrolled = bench(name), prepared(*SETS[name][::2])
+    site = each.engine.site([user.voiceprint for user in enrolled.values()])
+    cohort = self_calibrated(each.engine, published_model(), enrolled)[0]
+    for rows in by_session(each.tests).values() if cohort else ():
+        user = enrolled[speaker := each.tests[rows[0]].speaker]
+        second = Mock(wraps=SecondOpinion(cohort, user.published, {speaker}))
+        claimant = replace(each.engine.claimant(user.voiceprint, site), second_opinion=second)
+        call = Verification(each.engine, claimant, Calibrated(), user.history)
+        for row in rows:
+            if call.decision is Decision.UNDECIDED:
+                call.judge(each.answers[row])
+        yield second.llr.called
+
+
+def first_calls():
+    """Each owner's calls in order, refused by voice alone. With the PIN, a likely voice is learnt from too."""
+    print("\n| Refused in an owner's call | Learning |", *(f"{number} |" for number in range(1, 11)))
+    print("|---|---|" + "---|" * 10)
+    ways = {"none": {}, "by voice": {"adapt": True}, "with the PIN": {"adapt": True, "pin": True}}
+    for name, (way, options) in product(("books", "door", "words mixed"), ways.items()):
+        each, refused = bench(name), defaultdict(list)
+        site = each.engine.site([user.voiceprint for user in each.enrolled.values()])
+        for speaker in each.enrolled:
+            rows = [row for row, test in enumerate(each.tests) if test.speaker == speaker]
+            for place, call in enumerate(each.run([speaker], rows, site=site, **options).calls[:10]):
+                refused[place].append(not call.accepted)
+        print(f"| {name} | {way} |", *(f"{sum(calls)} of {len(calls)} |" for calls in refused.values()), flush=True)
 
 
 def words():
     print("\n| `wrong_words` | One word wrong | Right answers |\n|---|---|---|")
-    for name in list(SETS)[:-1]:
+    for name in PROMPTED:
         each, rng, wrong, right = bench(name), np.random.default_rng(0), [], []
         vocabulary = sorted({word for test in each.tests for word in test.words})
         site = each.engine.site([user.voiceprint for user in each.enrolled.values()])
@@ -268,6 +347,8 @@ def site_world():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (answers, calls, words, adaptation, top_up, site_world)}
-    for part in sys.argv[1:] or PARTS:
+    PARTS = {
+        part.__name__: part for part in (answers, calls, published, first_calls, words, adaptation, top_up, site_world)
+    }
+    for part in sys.argv[1:] or [name for name in PARTS if name != "published" or "VOICELATCH_PUBLISHED" in os.environ]:
         PARTS[part]()

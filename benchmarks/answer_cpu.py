@@ -41,7 +41,7 @@ def main():
         "The first triplet of a call": lambda test: verdict(test, True),
     }
     if name := os.environ.get("VOICELATCH_PUBLISHED"):
-        peer = PublishedModel(name)
+        peer = PublishedModel.named(name)
         jobs["The published model, for its vector alone"] = lambda test: peer.embed(test.samples)
     rounds = [[milliseconds(job, tests) for job in jobs.values()] for _ in range(3)]
     for title, spent in zip(jobs, np.median(rounds, axis=0), strict=True):

@@ -77,6 +77,10 @@ def _pin_rule(value: Any) -> bool | None:
     raise ValueError(f'must be true, false or "{WHEN_IN_DOUBT}", not {value!r}')
 
 
+def _or_none(value: Any) -> Any:
+    return None if value is False or str(value).strip().lower() in ("", "none") else value
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -95,7 +99,7 @@ class Storage(Section):
 
 class Scoring(Section):
     system: Annotated[str, Folded] | None = None
-    published_model: str | None = None
+    published_model: Annotated[str | None, BeforeValidator(_or_none)] = "Wespeaker/wespeaker-voxceleb-resnet34-LM"
     adaptation: bool = True
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.postgres import running_postgres
 
+os.environ["HF_HUB_OFFLINE"] = "1"  # No site that a test starts may ask the real hub for its published model.
+
 
 @pytest.fixture(scope="session")
 def speech():

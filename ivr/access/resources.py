@@ -12,6 +12,7 @@ from ivr.access.events import Events
 from ivr.access.records import Records
 from ivr.access.voiceprints.engines import Engines, LoadEngine
 from ivr.access.voiceprints.id_words import IdWords
+from ivr.access.voiceprints.published import Published
 from ivr.access.voiceprints.voices import Voices
 from ivr.errors import InputError
 from ivr.scoring.engine import Engine
@@ -33,6 +34,7 @@ class Resources(Records):
         self.background = Background()
         self.engines = Engines(store, load_engine)
         self.voices = Voices(store)
+        self.published = Published(store, self.engines, self.voices, self.background)
         self.id_words = IdWords(store, self.engines)
         for vocabulary in self.vocabularies_in_use:
             self.engines.of(vocabulary)
@@ -59,6 +61,7 @@ class Resources(Records):
     def _refresh_sites(self) -> None:
         for vocabulary in self.vocabularies_in_use:
             self.voices.site(vocabulary.name, self.engines.of(vocabulary), fresh=True)
+            self.published.refresh(vocabulary)
 
     def _refresh_id_words(self) -> None:
         if any(point.identify == "id_word" for point in self.settings.access_points.values()):
@@ -71,6 +74,7 @@ class Resources(Records):
             if take_turn(self.database, "rebuild", _REBUILD_EVERY):
                 self.background.submit(partial(self._rebuild_stale, time.monotonic() + _REBUILD_SECONDS))
             self.background.submit(self.refresh_caches)
+            self.published.prepare_later(self.vocabularies_in_use)
         except InputError as error:
             logger.error("Housekeeping failed: %s", error)
 

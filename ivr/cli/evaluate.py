@@ -22,7 +22,7 @@ def evaluate(
     world: WorldOption = None,
     system: Annotated[str | None, typer.Option(help="The scoring system. Default: the world's.")] = None,
     published_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A calibrated ONNX file or Hugging Face repository to add.")
+        str | None, typer.Option(metavar="MODEL", help="An ONNX file or Hugging Face repository to add.")
     ] = None,
     scores: Annotated[Path | None, typer.Option(metavar="FILE", help="Write test,claimed,score,verdict.")] = None,
     calls: Annotated[
@@ -38,6 +38,7 @@ def evaluate(
     from threadpoolctl import threadpool_limits
 
     from ivr.scoring.engine import Engine
+    from ivr.scoring.speaker.published import PublishedModel
     from ivr.scoring.verification import Calibrated
     from ivr.training import evaluation
     from ivr.training.manifest import read_manifest
@@ -48,12 +49,18 @@ def evaluate(
             raise InputError(f"cannot write {output}: it is a folder, or its folder does not exist")
         if output.resolve() in (enrol.resolve(), test.resolve()):
             raise InputError(f"{output} is one of the manifests, and would be overwritten")
-    engine, rule = Engine.load(world, system, published_model), Calibrated(false_acceptance / 100)
+    engine, rule = Engine.load(world, system), Calibrated(false_acceptance / 100)
+    model = PublishedModel.named(published_model) if published_model and published_model != "none" else None
     enrolments, tests = read_manifest(enrol, require_speaker=True), read_manifest(test)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     with shown_progress() as progress, threadpool_limits(1), pool:
         enrolled = evaluation.enrol_all(engine, enrolments, progress, pool.map)
-        results = evaluation.evaluate(engine, enrolled, tests, rule, adapt, progress, mapping=pool.map)
+        cohort = None
+        if model:
+            enrolled = evaluation.with_published(model, enrolled, progress, pool.map)
+            cohort, trials = evaluation.self_calibrated(engine, model, enrolled)
+            typer.echo(f"The published model {trials}.")
+        results = evaluation.evaluate(engine, enrolled, tests, rule, adapt, progress, mapping=pool.map, cohort=cohort)
     if scores:
         results.write_scores(scores)
     if calls:

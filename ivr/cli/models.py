@@ -1,7 +1,5 @@
 """`voicelatch calibrate` and `voicelatch network`: the parts of scoring that all worlds share."""
 
-import json
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,48 +17,78 @@ Folder = Annotated[Path | None, typer.Option(metavar="DIR", exists=True, file_ok
 def calibrate(
     manifests: Annotated[list[Path], typer.Argument(metavar="ENROL.csv TEST.csv...", help="One or more pairs.")],
     published_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="An ONNX file, or its Hugging Face repository.")
+        str | None, typer.Option(metavar="MODEL", help="Only say whether this model would be used on each enrolment.")
     ] = None,
     world: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="A world to use where it has the words. May be repeated.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: beside the published model.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The bundle.json to write.")] = None,
 ) -> None:
-    """Fit the fusion and calibration, for a published model or for the built-in ones alone."""
+    """Fit the fusion and calibration of the built-in models. A published model calibrates itself."""
     from threadpoolctl import threadpool_limits
 
-    from ivr import shipped
-    from ivr.scoring.bundle import Bundle
+    from ivr.scoring.bundle import begin_refitting
     from ivr.scoring.hmm.world import WORLDS, World
-    from ivr.scoring.speaker.published import PublishedModel
     from ivr.scoring.systems import fused
     from ivr.training.calibrating import fit, gather_set
     from ivr.training.manifest import read_manifest
 
     if len(manifests) % 2:
         raise InputError("give the manifests in pairs: an enrolment, then its tests")
-    published = PublishedModel(published_model) if published_model else None
-    if (out := out or (published.calibration_path if published else None)) is None:
-        raise InputError("name a model with --published-model, or a file for the result with --out")
+    if published_model:
+        return _try_published(published_model, manifests[::2])
+    if out is None:
+        raise InputError("name a file for the result with --out")
+    numbers = begin_refitting()
     worlds = [World.load(folder) for folder in (*(world or ()), WORLDS / "english", WORLDS / "german")]
     pairs = [
         (read_manifest(enrol, require_speaker=True), read_manifest(test, require_speaker=True))
         for enrol, test in zip(manifests[::2], manifests[1::2], strict=True)
     ]
-    numbers = Bundle.unchecked(shipped.MODELS)
-    system_of = partial(fused, more=[published] if published else [], numbers=numbers)
     with shown_progress() as progress, threadpool_limits(1):
         trials = []
         for number, (enrolment, tests) in enumerate(pairs):
             progress("Scoring the sets", number, len(pairs))
-            trials += gather_set(enrolment, tests, worlds, system_of)
+            trials += gather_set(enrolment, tests, worlds, fused)
         progress("Scoring the sets", len(pairs), len(pairs))
-        weights = fit(trials, system_of(worlds[-1]).calibration).table()
-    if published:
-        out.write_text(json.dumps({"format": 1, "model": published.stamp, "weights": weights}, indent=1), "utf-8")
-    else:
-        numbers.model_copy(update={"calibration": weights}).save(out)
+        weights = fit(trials, fused(worlds[-1]).calibration).table()
+    numbers.model_copy(update={"calibration": weights}).save(out)
     typer.echo(f"Wrote the calibration to {out}")
+    return None
+
+
+def _try_published(name: str, enrolments: list[Path]) -> None:
+    from ivr.scoring.engine import Engine
+    from ivr.scoring.speaker.published import PublishedModel
+    from ivr.training.evaluation import enrol_all, self_calibrated, with_published
+    from ivr.training.manifest import read_manifest
+
+    engine, model = Engine.load(), PublishedModel.named(name)
+    for path in enrolments:
+        enrolled = with_published(model, enrol_all(engine, read_manifest(path, require_speaker=True)))
+        typer.echo(f"On {path} the published model {self_calibrated(engine, model, enrolled)[1]}.")
+    typer.echo("Nothing was written: a site calibrates the model from its own enrolments.")
+
+
+@network.command()
+def background(
+    corpora: Corpora, out: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The file to write.")]
+) -> None:
+    """Make the background population that scores are normalised against."""
+    import numpy as np
+
+    from ivr.scoring.bundle import begin_refitting
+    from ivr.scoring.engine import Engine
+    from ivr.training import background
+    from ivr.training.manifest import read_manifest
+
+    if not out.parent.is_dir():
+        raise InputError(f"cannot write {out}: its folder does not exist")
+    begin_refitting()
+    clips = [clip for corpus in corpora for clip in read_manifest(corpus, require_speaker=True)]
+    with shown_progress() as progress:
+        np.save(out, background.background(Engine.load(), clips, progress).astype(np.float16))
+    typer.echo(f"Wrote the background population to {out}. The calibration must be made again to match it.")
 
 
 @network.command()
@@ -69,7 +97,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The ONNX file to write.")],
     noises: Folder = None,
     rooms: Folder = None,
-    steps: Annotated[int, typer.Option(min=1, help="Of 128 crops each.")] = 18_000,
+    steps: Annotated[int, typer.Option(min=1, help="Of about 100 crops each.")] = 18_000,
 ) -> None:
     """Train the network on speakers' recordings. Needs the `train` extra."""
     from ivr.audio.files import read_audio

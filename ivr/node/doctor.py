@@ -71,6 +71,8 @@ def _this_machine(settings: Settings, data: Path) -> Iterator[Finding]:
                 yield Finding(Severity.ILL, "storage", problem)
             service.warm_up()
             yield Finding(Severity.WELL, "models", "loaded")
+            for well, text in dict.fromkeys(map(service.published.status, service.vocabularies_in_use)):
+                yield Finding(Severity.WELL if well else Severity.NOTE, "published", text)
     except InputError as error:
         yield Finding(Severity.ILL, "data", str(error))
     try:

@@ -10,6 +10,9 @@ from ivr.sandbox.voices import CallerVoice, digit_voices
 from ivr.vocabulary import load_vocabularies
 
 _SETTINGS = """
+[scoring]
+published_model = "none"
+
 [enrolment]
 expert_after = 1
 

@@ -3,7 +3,6 @@
 A threshold means nothing beside another network, so a file that does not match stops the service from starting.
 """
 
-from functools import cache
 from pathlib import Path
 from typing import Literal, Self
 
@@ -14,6 +13,8 @@ from ivr.errors import InputError
 from ivr.scoring.arrays import digest
 
 BUNDLE_FILE, NETWORK_FILE, UBM_FOLDER = "bundle.json", "embedding.onnx", "worlds/universal"
+BACKGROUND_FILE = "background.npy"
+_MODEL_FILES = (NETWORK_FILE, BACKGROUND_FILE, f"{UBM_FOLDER}/arrays.npz")
 _REMEDY = "Install Voicelatch again; or, if you have trained new models, run `make calibration`."
 
 
@@ -140,7 +141,7 @@ class Bundle(_Numbers):
             raise InputError(f"cannot write {path}: {error.strerror}") from error
 
     def _digests_in(self, folder: Path) -> dict[str, str]:
-        files = {name: digest(_contents(folder / name)) for name in (NETWORK_FILE, f"{UBM_FOLDER}/arrays.npz")}
+        files = {name: digest(_contents(folder / name)) for name in _MODEL_FILES}
         return files | {BUNDLE_FILE: digest(self.model_dump_json(exclude={"digests"}))}
 
 
@@ -151,6 +152,16 @@ def _contents(path: Path) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}. {_REMEDY}") from error
 
 
-@cache
+_in_use: list[Bundle] = []
+
+
 def bundle() -> Bundle:
-    return Bundle.load(shipped.MODELS)
+    if not _in_use:
+        _in_use.append(Bundle.load(shipped.MODELS))
+    return _in_use[0]
+
+
+def begin_refitting() -> Bundle:
+    """Only for a process that fits the numbers to new models, and judges no caller."""
+    _in_use[:] = [Bundle.unchecked(shipped.MODELS)]
+    return _in_use[0]

@@ -27,9 +27,9 @@ from ivr.scoring.idword import IdWord, IdWordIndex, id_word
 from ivr.scoring.speaker.fusion import Fused
 from ivr.scoring.speaker.gallery import Gallery
 from ivr.scoring.speaker.network import NetworkExtractor
-from ivr.scoring.speaker.published import PublishedModel
+from ivr.scoring.speaker.second_opinion import SecondOpinion
 from ivr.scoring.system import ReferenceAudio, SpeakerModel, System
-from ivr.scoring.systems import DEFAULT, SYSTEMS, fused
+from ivr.scoring.systems import DEFAULT, SYSTEMS
 from ivr.scoring.utterance import Utterance
 from ivr.scoring.verdicts import Flaw
 from ivr.scoring.voiceprint import Reference, Voiceprint
@@ -59,6 +59,7 @@ class Claimant:
     model: SpeakerModel[Any]
     pronunciation: Pronunciation
     site_speakers: int
+    second_opinion: SecondOpinion | None = None
 
 
 @cache
@@ -78,7 +79,7 @@ class Engine:
         self.checks, self.stamp = checks, digest(world.digest(), self.system.stamp, _code_digest())
 
     @classmethod
-    def load(cls, world: Path | None = None, system: str | None = None, published: str | None = None) -> "Engine":
+    def load(cls, world: Path | None = None, system: str | None = None) -> "Engine":
         """The shipped English world unless another is named, with the system that it was trained for."""
         if system is not None and system not in SYSTEMS:
             raise InputError(f"there is no scoring system {system!r}: choose from {', '.join(SYSTEMS)}")
@@ -91,11 +92,7 @@ class Engine:
                 f"the world in {folder} is for the system {loaded.system!r}: "
                 f"make one with `voicelatch world train --system {system}`"
             )
-        if not published:
-            return cls(loaded)
-        if loaded.system != DEFAULT:
-            raise InputError(f"a published model can only join the system {DEFAULT!r}, not {loaded.system!r}")
-        return cls(loaded, fused(loaded, [model := PublishedModel(published)], model.calibrated()))
+        return cls(loaded)
 
     def covers(self, words: Sequence[str]) -> bool:
         models = self.world.words

@@ -14,6 +14,7 @@ from ivr.scoring.checks.check import Context
 from ivr.scoring.checks.health import Health
 from ivr.scoring.engine import Claimant, Engine
 from ivr.scoring.fingerprint import History
+from ivr.scoring.speaker.second_opinion import fused_llr
 from ivr.scoring.verdicts import Decision, Flaw, Judgement, Verdict
 
 DEFAULT_FALSE_ACCEPTANCE = 0.001
@@ -22,6 +23,8 @@ LIKELY = 0.05
 _FEWEST_WORDS = 2
 _MOST_WORDS, _MOST_ANSWERS = 18, 10
 _MOST_UNUSABLE = 5
+_CLEAR_MARGIN = 1.5
+"""With a second opinion there are two ways to pass. The built-in models alone may use only a part of the level."""
 
 
 def threshold(false_acceptance: float, words: int = _MOST_WORDS) -> float:
@@ -119,11 +122,20 @@ class Verification:
             self.judged.append((answer, judgement))
             if counted is not None:
                 self._evidence.append(counted)
-                self.score = self._claimant.model.llr(np.concatenate(self._evidence))
+                usable = [each for each, judged in self.judged if judged.verdict.about_voice]
+                self.score = self._with_second_opinion(self._claimant.model.llr(np.concatenate(self._evidence)), usable)
             self.decision = self._decide(answer, judgement)
             reached = self._words >= _FEWEST_WORDS and self.score >= threshold(LIKELY, self._words)
             self.likely = (self.likely or reached) and not self.clearly_another
         return judgement
+
+    def _with_second_opinion(self, llr: float, answers: Sequence[Answer]) -> float:
+        """The published model is slow, so it is not asked where the built-in models are clear."""
+        second, words = self._claimant.second_opinion, sum(len(each.words) or _FEWEST_WORDS for each in answers)
+        if second is None or not answers:
+            return llr
+        clear = threshold(min(self._rule.false_acceptance, DEFAULT_FALSE_ACCEPTANCE), words) + _CLEAR_MARGIN
+        return fused_llr(llr, second.llr(answers)) if 2 * self._numbers.hopeless < llr < clear else llr
 
     def _weigh(self, answer: Answer) -> tuple[Judgement, Floats | None]:
         """The judgement, and the evidence that the call takes from it."""
@@ -131,7 +143,7 @@ class Verification:
         if flaw is Flaw.NO_SPEECH:
             return Judgement(Verdict.NO_SPEECH, None, flaw), None
         evidence = model.compare(answer.features)
-        score = model.llr(evidence)
+        score = self._with_second_opinion(model.llr(evidence), [answer])
         if not math.isfinite(score):
             raise ArithmeticError("the scoring system gave a score that is not a number")
         by_word = len(evidence) == len(answer.words) > 1

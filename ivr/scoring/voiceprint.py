@@ -1,6 +1,6 @@
 """A reference is audio. A voiceprint is derived from a speaker's references, and can always be made again."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +11,8 @@ from ivr.errors import InputError
 from ivr.scoring.arrays import Arrays, group, nested, pack, unpack
 
 _LEARNT_TAKES_A_WORD = 4
-_MOST_LEARNT = 40
+_WEEKS_A_PHONE = 3
+_MOST_LEARNT = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,9 @@ class Reference:
     """The call that recorded it."""
     learnt: bool = False
     """Added by adaptation, not by an enrolment."""
+    phone: str = ""
+    week: int = 0
+    """With `phone`, the occasion of a learnt one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +54,24 @@ class Voiceprint:
 def retained(references: Sequence[Reference]) -> list[int]:
     """Which to keep, given oldest first. The enrolment's own all stay, so that the voiceprint cannot drift away.
 
-    A learnt one stays while one of its words has few newer takes.
+    Of the learnt ones, each phone keeps a take of each word from each of its latest few weeks, so that many calls from
+    one desk do not push out another phone or an earlier day. The newest few takes of each word stay too.
     """
+    weeks: dict[str, list[int]] = defaultdict(list)
+    on_occasion: set[tuple[str, int, str]] = set()
     newer: Counter[str] = Counter()
-    learnt: list[int] = []
-    for index in reversed(range(len(references))):
-        words = references[index].words or ("",)
-        wanted = len(learnt) < _MOST_LEARNT and min(newer[word] for word in words) < _LEARNT_TAKES_A_WORD
-        if references[index].learnt and wanted:
-            learnt.append(index)
-            newer.update(words)
+    ranks: dict[int, float] = {}
+    for index in reversed([index for index, reference in enumerate(references) if reference.learnt]):
+        phone, week, words = references[index].phone, references[index].week, references[index].words or ("",)
+        weeks[phone] += [week] * (week not in weeks[phone])
+        said = {(phone, week, word) for word in words}
+        if not said <= on_occasion and weeks[phone].index(week) < _WEEKS_A_PHONE:
+            ranks[index] = weeks[phone].index(week)
+        elif min(newer[word] for word in words) < _LEARNT_TAKES_A_WORD:
+            ranks[index] = 0.5  # After each phone's latest week, and before its earlier ones.
+        else:
+            continue
+        on_occasion |= said
+        newer.update(words)
+    learnt = sorted(ranks, key=ranks.__getitem__)[:_MOST_LEARNT]
     return [index for index, reference in enumerate(references) if not reference.learnt or index in learnt]

@@ -176,6 +176,19 @@ class VoiceModel(Base):
     model: Mapped[bytes] = sealed("user_id")
 
 
+class PublishedVectors(Base):
+    """A published model's vector for each of a voice's references."""
+
+    __tablename__ = "published_vectors"
+
+    voice_id: Mapped[int] = _belongs_to("voices", primary_key=True, autoincrement=False)
+    user_id: Mapped[int]
+    model: Mapped[str]
+    version: Mapped[int]
+    """The voice's, when they were made."""
+    vectors: Mapped[bytes] = sealed("user_id")
+
+
 class StoredReference(Base):
     __tablename__ = "voice_references"
     __table_args__ = _NEVER_REUSE_IDS
@@ -186,6 +199,8 @@ class StoredReference(Base):
     words: Mapped[str]
     call: Mapped[str]
     source: Mapped[str]
+    phone: Mapped[str] = mapped_column(default="", server_default="")
+    """For one that was learnt: a digest of where the call came from."""
     recorded_at: Mapped[datetime]
     fingerprint: Mapped[bytes] = sealed("user_id")
     audio: Mapped[bytes] = sealed("user_id")

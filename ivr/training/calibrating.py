@@ -16,7 +16,7 @@ from ivr.audio import Floats
 from ivr.errors import InputError
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import World
-from ivr.scoring.speaker.calibration import Calibration, TrialKind, term_names, terms
+from ivr.scoring.speaker.calibration import OFFSETS, Calibration, TrialKind, term_names, terms
 from ivr.scoring.speaker.fusion import Fused, FusedFeatures
 from ivr.scoring.systems import DEFAULT, shipped_ubm
 from ivr.training.evaluation import EnrolledSpeaker, by_session, enrol_all
@@ -27,13 +27,10 @@ FEWEST_SPEAKERS = 6
 _PRIOR_ODDS = -3.0
 """In logs. The fit cares most about scores near minus this, between a clear answer and an accepted call."""
 _MOST_ANSWERS = 8
-_SPEAKERS_FOR_ALL_TERMS = 20
+_SPEAKERS_FOR_ALL_TERMS = 30
 _PULL = 2e-6
 """Of the weights towards zero: keeps them finite where the trials can be told apart without error."""
 _ROUNDS = 30
-_CAUTION = {"alone": -1.5, "one": 0.25}
-"""Added to the fitted weights. A small site cannot tell what is common among its callers: without this it let in
-about twice the promised share of strangers under cross-validation. From about 36 users up it changes little."""
 
 
 @dataclass(frozen=True)
@@ -153,7 +150,6 @@ def fit(sets: Sequence[CalibrationTrials], start: Calibration) -> Calibration:
                 else _few_terms(inputs[~own], start.extractors)
             )
             weights[kind] = _regression(inputs @ basis.T, own, shares[chosen] / shares[chosen][own].sum()) @ basis
-            weights[kind] += [_CAUTION.get(term, 0) for term in names]
     return Calibration(start.extractors, weights.astype(np.float32))
 
 
@@ -164,9 +160,7 @@ def _few_terms(impostors: Floats, extractors: Sequence[str]) -> Doubles:
     spreads = {name: (impostors @ term[f"{name}*one"]).std() + 1e-6 for name in extractors[:2]}
     # Times 1 - typical, which is never negative, so that no fit can turn the gain around.
     summed = sum((term[f"{name}*one"] - term[f"{name}*typical"]) / spread for name, spread in spreads.items())
-    return np.array(
-        [term["one"], term["few"], term["alone"], summed, *(term[f"{name}*one"] for name in extractors[2:])]
-    )
+    return np.array([*(term[name] for name in OFFSETS), summed, *(term[f"{name}*one"] for name in extractors[2:])])
 
 
 def _regression(table: Doubles, genuine: NDArray[np.bool_], shares: Doubles) -> Doubles:

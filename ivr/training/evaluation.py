@@ -1,7 +1,7 @@
 """Every test recording against every enrolled speaker, through the code that judges calls."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,8 +14,10 @@ from ivr.audio.conditioning import conditioned
 from ivr.errors import InputError
 from ivr.scoring.answer import Answer
 from ivr.scoring.checks.health import Health
-from ivr.scoring.engine import Engine, Site
+from ivr.scoring.engine import SITE_SAMPLE, Claimant, Engine, Site
 from ivr.scoring.fingerprint import History, fingerprint
+from ivr.scoring.speaker.published import PublishedModel
+from ivr.scoring.speaker.second_opinion import PublishedCohort, PublishedVoice, SecondOpinion
 from ivr.scoring.utterance import Utterance
 from ivr.scoring.verdicts import Decision
 from ivr.scoring.verification import Calibrated, Rule, Verification
@@ -24,6 +26,7 @@ from ivr.tables import write_table
 from ivr.training.manifest import Clip
 from ivr.training.progress import Progress, silent, tracked
 from ivr.training.rates import Trials
+from ivr.training.site_trials import TrialResult, TriedUser, published_voice, try_on_site
 
 Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """`map`, or that of a pool of threads where the work may have the machine to itself."""
@@ -40,6 +43,7 @@ class EnrolledSpeaker:
     history: History
     gender: str = ""
     health: Mapping[str, Any] = field(default_factory=dict)
+    published: PublishedVoice | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,28 @@ def enrol_all(
     return dict(zip(names, mapping(enrol, list(speakers.values())), strict=True))
 
 
+def with_published(
+    model: PublishedModel, enrolled: Mapping[str, EnrolledSpeaker], progress: Progress = silent, mapping: Map = map
+) -> dict[str, EnrolledSpeaker]:
+    voices = mapping(partial(published_voice, model), [user.references for user in enrolled.values()])
+    names = tracked(list(enrolled), "The published model", progress)
+    return {name: replace(enrolled[name], published=voice) for name, voice in zip(names, voices, strict=True)}
+
+
+def self_calibrated(
+    engine: Engine, model: PublishedModel, enrolled: Mapping[str, EnrolledSpeaker]
+) -> tuple[PublishedCohort | None, TrialResult]:
+    """As a site does it. There is no cohort if the trials object to the model."""
+    sample = {
+        name: TriedUser(user.references, user.voiceprint, user.published)
+        for name, user in list(enrolled.items())[:SITE_SAMPLE]
+        if user.published
+    }
+    result = try_on_site(engine, model, list(sample.values()))
+    voices: dict[Hashable, PublishedVoice] = {name: user.published for name, user in sample.items()}
+    return None if result.objection else PublishedCohort(model, voices), result
+
+
 def evaluate(
     engine: Engine,
     enrolled: Mapping[str, EnrolledSpeaker],
@@ -133,8 +159,10 @@ def evaluate(
     answers: Sequence[Answer] | None = None,
     site: Site | None = None,
     mapping: Map = map,
+    cohort: PublishedCohort | None = None,
+    pin: bool = False,
 ) -> Results:
-    """With `adapt`, each accepted claim is learnt from before the next session.
+    """With `adapt`, each accepted claim is learnt from before the next session; with `pin`, each likely one too.
 
     `answers` are the tests, if they have been heard already. The site is that of `enrolled` unless one is given.
     """
@@ -150,9 +178,14 @@ def evaluate(
     def hear(row: int) -> Answer:
         return answers[row] if answers else engine.hear(tests[row].samples, tests[row].words)
 
+    def claimant_of(name: str) -> Claimant:
+        user = enrolled[name]
+        second = SecondOpinion(cohort, user.published, {name}) if cohort and user.published else None
+        return replace(engine.claimant(user.voiceprint, site), second_opinion=second)
+
     def claim(batch: Mapping[str, Sequence[int]], heard: Mapping[int, Answer], column: int) -> None:
         user = enrolled[claimed := names[column]]
-        claimant = engine.claimant(user.voiceprint, site)
+        claimant = claimant_of(claimed)
         for session, rows in batch.items():
             call = Verification(engine, claimant, rule, user.history)
             for row in rows:
@@ -163,9 +196,9 @@ def evaluate(
             accepted = call.decision is Decision.ACCEPT
             with_pin = accepted or call.likely
             calls[session, claimed] = CallResult(session, claimed, accepted, call.answers, call.score, with_pin)
-            if adapt and accepted:
-                enrolled[claimed] = user = learn(engine, user, call, session)
-                claimant = engine.claimant(user.voiceprint, site)
+            if adapt and (with_pin if pin else accepted):
+                enrolled[claimed] = user = learn(engine, user, call, session, cohort, pin=pin)
+                claimant = claimant_of(claimed)
 
     for first in range(0, len(sessions), _SESSIONS_AT_ONCE):
         batch = dict(sessions[first : first + _SESSIONS_AT_ONCE])
@@ -178,13 +211,24 @@ def evaluate(
     return results
 
 
-def learn(engine: Engine, user: EnrolledSpeaker, call: Verification, session: str) -> EnrolledSpeaker:
+def learn(
+    engine: Engine,
+    user: EnrolledSpeaker,
+    call: Verification,
+    session: str,
+    cohort: PublishedCohort | None,
+    *,
+    pin: bool,
+) -> EnrolledSpeaker:
     health = Health(
         [*user.voiceprint.words, *(word for answer, _ in call.judged for word in answer.words)], user.health
     )
     health.observe([(answer.words, judgement) for answer, judgement in call.judged])
-    learnt = [Reference(answer.samples, answer.words, session, learnt=True) for answer in call.to_learn(health)]
+    learnt = [
+        Reference(answer.samples, answer.words, session, learnt=True) for answer in call.to_learn(health, with_pin=pin)
+    ]
     offered = [*user.references, *learnt]
     references = [offered[index] for index in retained(offered)]
     voiceprint = engine.enrol(references, user.voiceprint) if learnt else user.voiceprint
-    return replace(user, references=references, voiceprint=voiceprint, health=health.stored())
+    published = published_voice(cohort.model, references) if cohort and learnt else user.published
+    return replace(user, references=references, voiceprint=voiceprint, health=health.stored(), published=published)

@@ -53,6 +53,10 @@ def facts(samples):
     return SimpleNamespace(speaker=speaker, text=text, flaw=FLAWS[flaw], score=score / 10)
 
 
+class Answer(SimpleNamespace):
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
 class Model:
     """Serves as a claimant's speaker model and pronunciation. It holds who said each word."""
 
@@ -81,7 +85,7 @@ class Engine:
         self.stamp, self.voice_stamp = stamp, "network"
 
     @classmethod
-    def load(cls, world, system=None, published=None):
+    def load(cls, world, system=None):
         stamp = world / "stamp"
         return cls(stamp.read_text() if stamp.exists() else world.name)
 
@@ -91,7 +95,7 @@ class Engine:
     def hear(self, samples, words):
         said = facts(samples)
         flaw = None if said.flaw is Flaw.DISAGREES else said.flaw
-        answer = SimpleNamespace(
+        answer = Answer(
             samples=samples,
             words=tuple(words),
             said=said,

@@ -61,6 +61,7 @@ def test_a_new_check_can_set_an_answer_aside():
     ("name", "spoil", "cause"),
     [
         ("embedding.onnx", lambda data: data + b"\0", "embedding.onnx has changed"),
+        ("background.npy", lambda data: data + b"\0", "background.npy has changed"),
         ("worlds/universal/arrays.npz", lambda data: data + b"\0", "arrays.npz has changed"),
         ("bundle.json", lambda data: data.replace(b'"slack": ', b'"slack": 1'), "bundle.json has changed"),
         ("bundle.json", lambda data: data.replace(b'"slack": ', b'"slack": NaN, "was": '), "is damaged"),

@@ -163,6 +163,16 @@ def test_adaptation_keeps_the_enrolment_and_the_newest_takes():
     assert retained(enrolled + learnt) == [0, 1, 2, 5, 6, 7, 8]
 
 
+def test_many_calls_from_one_desk_push_out_neither_another_phone_nor_an_earlier_week():
+    def learnt(phone, week, count):
+        return [Reference(np.zeros(1), ("a",), learnt=True, phone=phone, week=week) for _ in range(count)]
+
+    kept = []
+    for new in learnt("mobile", 1, 2) + [each for week in range(2, 9) for each in learnt("desk", week, 50)]:
+        kept = [[*kept, new][index] for index in retained([*kept, new])]
+    assert [(each.phone, each.week) for each in kept] == [("mobile", 1), ("desk", 6), ("desk", 7)] + [("desk", 8)] * 4
+
+
 def test_a_stricter_level_and_a_shorter_call_each_need_a_higher_score():
     assert threshold(0.0001, 9) > threshold(0.001, 9) < threshold(0.001, 3)
     assert Calibrated().decide(99, [Verdict.MATCH], 1) is Decision.UNDECIDED

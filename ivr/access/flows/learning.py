@@ -28,8 +28,9 @@ def learn_later(
     """Learn the call's best answers, and put `repairs` in place of the references that hold the `spoiled` word."""
     service, voice, engine, words = call.service, proof.voice, proof.engine, call.vocabulary.words
     to_learn = proof.to_learn(with_pin=with_pin) if service.settings.scoring.adaptation else []
+    phone = service.vault.digest("phone", call.record.origin.peer, call.record.origin.caller_id)
     new = [new_take(answer.samples, answer.words, call.record.call, Recorded.REPAIR) for answer in repairs]
-    new += [new_take(answer.samples, answer.words, call.record.call, Recorded.LEARNT) for answer in to_learn]
+    new += [new_take(answer.samples, answer.words, call.record.call, Recorded.LEARNT, phone) for answer in to_learn]
     replaced = spoiled if repairs else None
     if voice is None or not new:
         return

@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ivr.access.flows.call import Call, Refusal
@@ -62,6 +63,8 @@ class Proof:
             call.record.conceal(Reason.NOT_ENROLLED if claim.user else Reason.UNKNOWN_USER)
             voiceprint = service.voices.voiceprint(tried, self.engine) if tried else None
         claimant = self.engine.claimant(voiceprint, site) if voiceprint else None
+        if claimant and tried:
+            claimant = replace(claimant, second_opinion=service.published.second_opinion(tried, vocabulary))
         call.listen_with(self.engine, claimant)
         self._verification = claimant and Verification(self.engine, claimant, rule_of(call.point), History(history))
         self.expert = bool(owner and owner.expert)

@@ -17,7 +17,7 @@ from ivr.vocabulary import Vocabulary
 WORLDS_FOLDER = "worlds"
 UNIVERSAL = "universal"
 
-LoadEngine = Callable[[Path, str | None, str | None], Engine]
+LoadEngine = Callable[[Path, str | None], Engine]
 """As `Engine.load`."""
 
 
@@ -53,12 +53,11 @@ class Engines:
         return self._by_name(UNIVERSAL, as_set=False)
 
     def _by_name(self, world: str, *, as_set: bool) -> Engine:
-        scoring = self._store.settings.scoring
-        key = world, as_set and bool(scoring.system or scoring.published_model)
+        key = world, as_set and bool(self._store.settings.scoring.system)
         with self._lock:
             if key not in self._named:
                 folder = self._folder(world)
-                self._named[key] = self.load(folder) if as_set else self._load(folder, None, None)
+                self._named[key] = self.load(folder) if as_set else self._load(folder, None)
             return self._named[key]
 
     def _folder(self, world: str) -> Path:
@@ -74,8 +73,4 @@ class Engines:
             return self.load(Path(folder))
 
     def load(self, folder: Path) -> Engine:
-        scoring = self._store.settings.scoring
-        published = scoring.published_model
-        if published and (self._store.data / published).is_file():
-            published = str(self._store.data / published)
-        return self._load(folder, scoring.system, published)
+        return self._load(folder, self._store.settings.scoring.system)

@@ -36,21 +36,24 @@ class Column(IntEnum):
     NOISE = 3
     TYPICAL = 4
     """How much of the claimed speaker's own takes their model holds: high where scores run high."""
-    KINDS = 5
+    COMMON = 5
+    """How near the segment and the claimed speaker lie to the background population, as in adaptive S-norm."""
+    KINDS = 6
     COSINES = KINDS + len(TrialKind)
     """One for each extractor. After them comes the segment's embedding, in two forms whose product is 1: over a call,
     that shows how alike its words sound."""
 
 
 QUALITIES = ("one", "few", "alone", "noise", "typical", "alike")
-_OFFSETS = 3
+OFFSETS = ("one", "few", "alone", "common", "common*alone")
 """The other qualities change only the gain, so that a cosine of 0 never counts."""
+_COMMON_RANGE = (0.4, 1.0)
 _TYPICAL_RANGE, _LEAST_ALIKE = (0.48, 0.92), 0.15
 """As far as was measured. Low values raise the gain: a jumbled enrolment or a jumbled call must win nothing by that."""
 
 
 def term_names(extractors: Sequence[str]) -> list[str]:
-    return [*QUALITIES[:_OFFSETS], *(f"{name}*{quality}" for name in extractors for quality in QUALITIES)]
+    return [*OFFSETS, *(f"{name}*{quality}" for name in extractors for quality in QUALITIES)]
 
 
 def terms(sums: Floats, extractors: int) -> Floats:
@@ -65,7 +68,8 @@ def terms(sums: Floats, extractors: int) -> Floats:
     qualities[..., 5] = np.maximum(np.vecdot(means[..., embedding:half], means[..., half:]), _LEAST_ALIKE)
     products = _outer(means[..., Column.COSINES : embedding], qualities)
     kinds = means[..., Column.KINDS : Column.COSINES]
-    return _outer(kinds, np.concatenate([qualities[..., :_OFFSETS], products], axis=-1))
+    common = np.minimum(np.maximum(means[..., Column.COMMON, None], _COMMON_RANGE[0]), _COMMON_RANGE[1])
+    return _outer(kinds, np.concatenate([qualities[..., :3], common * qualities[..., 0:3:2], products], axis=-1))
 
 
 def _outer(first: Floats, second: Floats) -> Floats:

@@ -20,6 +20,7 @@ from ivr.scoring.utterance import Utterance
 
 _QUIET_SNR, _NOISE_RANGE = 30.0, 24.0
 _FRAMES_A_WORD = 45
+_NEAREST = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,9 @@ class FusedSite:
 class Fused:
     """The first extractor is text-independent, with a vector for each segment: it speaks where no other can."""
 
-    def __init__(self, extractors: Sequence[Extractor], numbers: Bundle) -> None:
-        self.extractors, self.numbers = extractors, numbers
+    def __init__(self, extractors: Sequence[Extractor], numbers: Bundle, background: Floats) -> None:
+        """`background` has a unit vector of the first extractor for each of a few hundred speakers."""
+        self.extractors, self.numbers, self._background = extractors, numbers, background
         self.names = [extractor.name for extractor in extractors]
         self.calibration = Calibration.of(self.names, numbers.calibration)
         self.stamp = digest(*self.names, *(extractor.stamp for extractor in extractors))
@@ -61,6 +63,14 @@ class Fused:
     def back_end(self, space: str) -> BackEnd:
         known = self.numbers.back_ends
         return known.get(space) or known.get(space.partition("/")[0]) or BackEnd()
+
+    def commonness(self, vectors: Floats) -> Floats:
+        """Each one's mean cosine with its nearest background speakers (Matějka et al. 2017).
+
+        Any two voices that are near to many others score high together. A large site knows that from its own cohort.
+        """
+        nearest = np.partition(vectors @ self._background.T, -_NEAREST)[..., -_NEAREST:]
+        return np.asarray(nearest.mean(axis=-1))
 
     def features(self, utterance: Utterance) -> FusedFeatures:
         return FusedFeatures(utterance, [extractor.extract(utterance) for extractor in self.extractors])
@@ -87,6 +97,7 @@ class FusedModel:
         strangers = np.array([own.isdisjoint(references) for references in site.references], np.bool_)
         self._others = strangers & (site.voices.reshape(-1, len(voice)) @ voice < self._numbers.same_person)
         self._labels, self._spaces, self._vectors = gallery.labels, gallery.spaces, cache(gallery.vectors)
+        self._commonness = system.commonness(voice)
         self._scorers: dict[tuple[str, str], tuple[Cohort, CosineScorer]] = {}
 
     def _scorer(self, space: str, label: str) -> tuple[Cohort, CosineScorer]:
@@ -112,6 +123,8 @@ class FusedModel:
         evidence = np.zeros((len(segments), width), np.float32)
         evidence[:, Column.WEIGHT], evidence[:, Column.ALONE] = 1, (1 + np.count_nonzero(self._others)) ** -0.5
         evidence[:, Column.TYPICAL] = self._numbers.unenrolled_typical
+        voices = np.concatenate([answer.embeddings[0].vectors for answer in answers])
+        evidence[:, Column.COMMON] = self._commonness + self._system.commonness(voices)
         for row, (answer, label) in zip(evidence, segments, strict=True):
             row[Column.KINDS + self._kind(answer.utterance, label)] = 1
             row[Column.WEIGHT_AGAIN] = answer.words_a_segment

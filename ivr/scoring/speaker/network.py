@@ -1,6 +1,7 @@
 """The built-in embedding network, under ONNX Runtime: an x-vector (Snyder et al. 2018) for each word."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -59,24 +60,29 @@ def _segment_masks(utterance: Utterance) -> NDArray[np.bool_]:
     return (frames >= spans[:, :1] - _LEAD) & (frames < spans[:, 1:] + _TAIL)
 
 
+def centres_of(world: World) -> dict[str, Floats]:
+    """The network's mean vector for each word, or for any speech under the empty word."""
+    return dict(zip(world.words.names if world.words else ("",), world.arrays["centres"], strict=True))
+
+
 class NetworkExtractor:
     """Each vector is centred on the world's mean for its word: that much is the word's, and not the speaker's."""
 
     name, augmented = "network", True
 
-    def __init__(self, world: World, ubm: World, network: Network) -> None:
-        self._network, self.stamp = network, network.digest
-        self._any_speech: Floats = ubm.arrays["centres"][0]
-        self._centres: dict[str, Floats] = {}
-        if world.words and str(world.arrays["network"]) == network.digest:
-            self._centres = dict(zip(world.words.names, world.arrays["centres"], strict=True))
-        elif world.words:
+    def __init__(self, world: World, network: Network, usual: Mapping[str, Floats]) -> None:
+        """`usual` are the centres to use where the world has none that this network made."""
+        own = centres_of(world)
+        current = str(world.arrays["network"]) == network.digest
+        self._network, self.stamp = network, digest(network.digest, *(each.tobytes() for each in usual.values()))
+        self._centres = {**usual, **own} if current else usual
+        if lacking := own.keys() - self._centres.keys():
             logger.warning(
                 "The world for %r was trained with an earlier network. Train it again for the best accuracy.",
-                " ".join(world.words.names),
+                " ".join(sorted(lacking)),
             )
 
     def extract(self, utterance: Utterance) -> Embeddings:
         words = utterance.words if utterance.alignment else ("",)
-        centres = [self._centres.get(word, self._any_speech) for word in words]
+        centres = [self._centres.get(word, self._centres[""]) for word in words]
         return Embeddings(unit(self._network.embed(utterance) - centres))

@@ -60,14 +60,23 @@ class Recording:
     samples: Samples
 
 
-def new_take(samples: Samples, words: Sequence[str], call: str, source: Recorded) -> Take:
+def new_take(samples: Samples, words: Sequence[str], call: str, source: Recorded, phone: str = "") -> Take:
     """Rounded as it will be stored, so that a model rebuilt later is the same model."""
-    return Take(Reference(from_pcm(to_pcm(samples)), tuple(words), call, source is Recorded.LEARNT), source)
+    return Take(
+        Reference(from_pcm(to_pcm(samples)), tuple(words), call, source is Recorded.LEARNT, phone, _week(clock.now())),
+        source,
+    )
+
+
+def _week(moment: datetime) -> int:
+    return moment.toordinal() // 7
 
 
 def read_take(vault: Vault, row: StoredReference) -> Take:
     samples, source = from_pcm(vault.open(StoredReference.audio, row.user_id, row.audio)), Recorded(row.source)
-    reference = Reference(samples, tuple(row.words.split()), row.call, source is Recorded.LEARNT)
+    reference = Reference(
+        samples, tuple(row.words.split()), row.call, source is Recorded.LEARNT, row.phone, _week(row.recorded_at)
+    )
     return Take(reference, source, row.id, row.recorded_at)
 
 
@@ -91,6 +100,7 @@ def write_takes(session: Session, vault: Vault, voice: Voice, takes: Sequence[Ta
             words=" ".join(take.reference.words),
             call=take.reference.call,
             source=take.source,
+            phone=take.reference.phone,
             recorded_at=clock.now(),
             fingerprint=vault.seal(
                 session, StoredReference.fingerprint, owner, fingerprint(conditioned(take.reference.samples)).to_bytes()

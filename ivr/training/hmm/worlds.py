@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ivr.audio import Floats, Indices
+from ivr.audio import RATE, Floats, Indices
 from ivr.audio.conditioning import conditioned
 from ivr.errors import InputError
 from ivr.scoring.arrays import Arrays, digest, nested
@@ -25,7 +25,7 @@ FEWEST_TAKES = 3
 _ALIGNMENT_COMPONENTS, _WORD_COMPONENTS, _UNIVERSAL_COMPONENTS = 8, 4, 128
 _WORD_DIRECTIONS, _UNIVERSAL_DIRECTIONS = 40, 120
 _MOST_TAKES_A_WORD = 400
-_MOST_UNIVERSAL_CLIPS = 3000
+_MOST_UNIVERSAL_CLIPS, _LONGEST_UNIVERSAL_CLIP = 3000, 3 * RATE
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,10 @@ def train_universal(clips: Sequence[Clip], progress: Progress = silent) -> World
     # Only speakers with several recordings show how one voice varies; the longest recordings have the most sounds.
     ranked = sorted(clips, key=lambda clip: (takes[clip.speaker] < 6, digest(clip.speaker)))
     ranked.sort(key=lambda clip: len(clip.words) == 1)
-    chosen = [replace(clip, words=()) for clip in ranked[:_MOST_UNIVERSAL_CLIPS]]
+    chosen = [
+        replace(clip, words=(), samples=clip.samples[:_LONGEST_UNIVERSAL_CLIP])
+        for clip in ranked[:_MOST_UNIVERSAL_CLIPS]
+    ]
     heard = over_channels(hear_corpus(chosen, progress), progress)
     segments = [
         _WordFrames(

@@ -1,4 +1,4 @@
-"""What the embedding network learns from: each speaker at several speeds, through many lines, in short crops."""
+"""What the embedding network learns from: each speaker at several speeds, through many channels, in short crops."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,22 +18,32 @@ SPEEDS = (0.84, 0.92, 1.0, 1.08, 1.17)
 _CLEAN_SHARE = 0.12
 _ENVELOPE_TERMS = 14
 """Cosines across the bands that describe the formants. The rest is the harmonics."""
+_SWAPPED_SHARE = 0.5
+"""Of the crops: these get another session's long-term spectrum, so that it cannot stand for the speaker."""
+_COLOUR_TERMS = 24
 _PITCH_STEPS = np.linspace(-0.08, 0.08, 17)
+_SHORTEST = RATE * 3 // 2
+"""Samples in a stretch: enough for the longest crop at the fastest tempo."""
+
+Session = tuple[int, Sequence[Samples]]
+"""A speaker's number, and the clips of one sitting."""
 
 
 @dataclass(frozen=True)
 class Bank:
-    """Stretches of about two seconds, each of one voice on one line, end to end."""
+    """Stretches of about two seconds, each of one voice on one channel, end to end."""
 
     bands: NDArray[np.float16]
     """(frames, FINE_BANDS)"""
     lengths: Indices
     voices: Indices
+    colours: Floats
+    """(stretches, FINE_BANDS): the long-term spectrum of each one's session, before the simulated channel."""
 
     @classmethod
     def joined(cls, parts: Iterable["Bank"]) -> "Bank":
-        bands, lengths, voices = zip(*((part.bands, part.lengths, part.voices) for part in parts), strict=True)
-        return cls(np.concatenate(bands), np.concatenate(lengths), np.concatenate(voices))
+        columns = zip(*((part.bands, part.lengths, part.voices, part.colours) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     @cached_property
     def _starts(self) -> Indices:
@@ -51,11 +61,13 @@ class Bank:
         offsets = (np.arange(frames) * rng.uniform(0.85, 1.15, (count, 1))).astype(np.intp)
         starts = self._starts[chosen] + (rng.random(count) * (self.lengths[chosen] - offsets[:, -1])).astype(np.intp)
         crops = self.bands[starts[:, None] + offsets].astype(np.float32)
-        # The corpus has each speaker on one day only. Pitch is what moves most from one day to the next.
+        # Most speakers were recorded on one day only. Pitch is what moves most from one day to the next.
         shifted = count // 2
         crops[:shifted] = crops[:shifted] @ _pitch_shifts()[rng.integers(len(_PITCH_STEPS), size=shifted)]
         colours = rng.normal(0, 2.8, (count, 8)) / np.sqrt(np.maximum(np.arange(8), 1))
-        crops += (colours @ cosine_basis(FINE_BANDS, 8).T)[:, None].astype(np.float32)
+        others = np.searchsorted(self._odds[:-1], rng.random(count))
+        swaps = (self.colours[others] - self.colours[chosen]) * (rng.random((count, 1)) < _SWAPPED_SHARE)
+        crops += (colours @ cosine_basis(FINE_BANDS, 8).T + swaps)[:, None].astype(np.float32)
         return crops, self.voices[chosen]
 
 
@@ -77,21 +89,33 @@ def babble(rng: np.random.Generator, speakers: Sequence[Sequence[Samples]]) -> S
     return murmur
 
 
-def one_pass(rng: np.random.Generator, speakers: Sequence[Sequence[Samples]], surroundings: Surroundings) -> Bank:
-    """All of every speaker's clips at every speed, shuffled, on new lines."""
-    stretches, voices = [], []
-    for number, clips in enumerate(speakers):
+def one_pass(rng: np.random.Generator, sessions: Sequence[Session], surroundings: Surroundings) -> Bank:
+    """All of every session's clips at every speed, shuffled, on new channels."""
+    stretches, voices, colours = [], [], []
+    for speaker, clips in sessions:
         for step, speed in enumerate(SPEEDS):
             # Halfway to equal loudness, as one call's words would be.
             speech = np.concatenate([clips[i] * (clips[i].std() + 1e-5) ** -0.5 for i in rng.permutation(len(clips))])
             speech = soxr.resample(speech, RATE * speed * rng.uniform(0.99, 1.01), RATE, "MQ")
-            speech = np.resize(speech, max(len(speech), RATE))
+            speech = np.resize(speech, max(len(speech), _SHORTEST))
+            colour = _long_term_spectrum(speech)
             for stretch in np.array_split(speech, max(1, round(len(speech) / (2 * RATE)))):
                 clean = rng.random() <= _CLEAN_SHARE
                 heard = stretch if clean else SimulatedChannel.random(rng, surroundings).carry(stretch, rng)
                 stretches.append(fine_bands(power_spectra(heard)).astype(np.float16))
-                voices.append(number * len(SPEEDS) + step)
-    return Bank(np.concatenate(stretches), np.array([len(stretch) for stretch in stretches]), np.array(voices))
+                voices.append(speaker * len(SPEEDS) + step)
+                colours.append(colour)
+    lengths = np.array([len(stretch) for stretch in stretches])
+    return Bank(np.concatenate(stretches), lengths, np.array(voices), np.array(colours))
+
+
+def _long_term_spectrum(speech: Samples) -> Floats:
+    """(FINE_BANDS,): the smoothed mean of the louder half of the frames, without its level."""
+    bands = fine_bands(power_spectra(speech[: 30 * RATE]))
+    loudness = bands.mean(axis=1)
+    basis = cosine_basis(FINE_BANDS, _COLOUR_TERMS)[:, 1:]
+    colour: Floats = bands[loudness >= np.median(loudness)].mean(axis=0) @ basis @ basis.T
+    return colour
 
 
 @cache

@@ -18,11 +18,27 @@ def _plane(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1), kernel: 
     return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs))
 
 
-def _along_time(inputs: int, outputs: int, kernel: int = 1, dilation: int = 1, bands: int = 1) -> nn.Module:
-    # Kept two-dimensional because both oneDNN and ONNX Runtime have faster kernels for that.
-    padding = (dilation * (kernel // 2), 0)
-    convolution = nn.Conv2d(inputs, outputs, (kernel, bands), padding=padding, dilation=(dilation, 1), bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+class _Tdnn(nn.Module):  # type: ignore[misc]
+    """A time-delay layer on (batch, frames, channels). As a matrix product it trains faster than as a convolution."""
+
+    def __init__(self, inputs: int, outputs: int, delay: int = 0) -> None:
+        super().__init__()
+        self.delay = delay
+        self.linear = nn.Linear(inputs * (3 if delay else 1), outputs, bias=False)
+        self.norm = nn.BatchNorm1d(outputs)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        if self.delay:
+            padded = functional.pad(frames, (0, 0, self.delay, self.delay))
+            frames = torch.cat([padded[:, : -2 * self.delay], frames, padded[:, 2 * self.delay :]], dim=2)
+        return self.norm(self.linear(frames.flatten(0, 1))).view(frames.shape[0], -1, self.norm.num_features)
+
+
+def _residual(layers: nn.ModuleList, hidden: Tensor) -> Tensor:
+    for layer in layers:
+        output = layer(hidden)
+        hidden = functional.relu(output + hidden if output.shape == hidden.shape else output)
+    return hidden
 
 
 class Embedder(nn.Module):  # type: ignore[misc]
@@ -31,17 +47,11 @@ class Embedder(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.stem = _plane(2, 32, (2, 2), kernel=5)
-        self.layers = nn.ModuleList(
-            [
-                _plane(32, 32),
-                _plane(32, 48, (1, 2)),
-                _plane(48, 48),
-                _plane(48, 64, (1, 2)),
-                _plane(64, 64),
-                _along_time(64, _WIDTH, bands=FINE_BANDS // 8),
-                _along_time(_WIDTH, _WIDTH, 3, 2),
-                _along_time(_WIDTH, _POOLED),
-            ]
+        self.planes = nn.ModuleList(
+            [_plane(32, 32), _plane(32, 48, (1, 2)), _plane(48, 48), _plane(48, 64, (1, 2)), _plane(64, 64)]
+        )
+        self.delays = nn.ModuleList(
+            [_Tdnn(64 * FINE_BANDS // 8, _WIDTH), _Tdnn(_WIDTH, _WIDTH, 2), _Tdnn(_WIDTH, _POOLED)]
         )
         self.attention = nn.Sequential(nn.Linear(_POOLED, 48), nn.Tanh(), nn.Linear(48, _POOLED))
         self.head = nn.Sequential(
@@ -53,11 +63,8 @@ class Embedder(nn.Module):  # type: ignore[misc]
         """(batch, frames, FINE_BANDS) to (batch, frames / 2, _POOLED)."""
         scaled = (bands + 3) / 3
         planes = torch.stack([scaled, self.place.expand_as(scaled)], dim=3).permute(0, 3, 1, 2)
-        hidden = functional.relu(self.stem(planes))
-        for layer in self.layers:
-            output = layer(hidden)
-            hidden = functional.relu(output + hidden if output.shape == hidden.shape else output)
-        return hidden.squeeze(3).transpose(1, 2)
+        hidden = _residual(self.planes, functional.relu(self.stem(planes)))
+        return _residual(self.delays, hidden.permute(0, 2, 3, 1).flatten(2))
 
     def pooled(self, frames: Tensor, weights: Tensor) -> Tensor:
         mean = (weights * frames).sum(dim=1)

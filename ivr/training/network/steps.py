@@ -10,8 +10,8 @@ from torch.nn import functional
 from ivr.training.network.data import Bank
 from ivr.training.network.model import EMBEDDING, Embedder
 
-_BATCH = 128
-_FRAMES = 48
+_BATCHES = ((128, 48), (128, 48), (72, 112))
+"""Crops and their frames, in turn. Those of a word's length give the most labels for the time that they take."""
 _SCALE, _MARGIN = 30, 0.2
 _WARM_UP_STEPS = 50
 _MATRIX_RATE, _MATRIX_DECAY = 0.01, 0.05
@@ -30,10 +30,10 @@ def training_steps(network: Embedder, bank: Bank, steps: int, rng: np.random.Gen
         [{"params": vectors, "weight_decay": 0}, {"params": [voices], "weight_decay": 0.05}], fused=True
     )
     for step in range(steps):
-        crops, truth = map(torch.from_numpy, bank.crops(rng, _BATCH, _FRAMES))
+        crops, truth = map(torch.from_numpy, bank.crops(rng, *_BATCHES[step % len(_BATCHES)]))
         with torch.autocast("cpu", torch.bfloat16):
             cosines = functional.normalize(network(crops).float()) @ functional.normalize(voices).T
-        margins = torch.full((_BATCH, 1), -_MARGIN * min(1, 3 * step / steps))
+        margins = torch.full((len(truth), 1), -_MARGIN * min(1, 3 * step / steps))
         loss = functional.cross_entropy(_SCALE * cosines.float().scatter_add(1, truth[:, None], margins), truth)
         loss.backward()
 
@@ -65,7 +65,7 @@ def _muon_step(weights: Tensor, momentum: Tensor, rate: float) -> None:
 def whitening(network: Embedder, bank: Bank, rng: np.random.Generator) -> Tensor:
     """Evens out, halfway, how much the vectors of the corpus vary in each direction."""
     with torch.no_grad():
-        crops = (torch.from_numpy(bank.crops(rng, 100, _FRAMES)[0]) for _ in range(40))
+        crops = (torch.from_numpy(bank.crops(rng, 100, 48)[0]) for _ in range(40))
         vectors = functional.normalize(torch.cat([network(batch) for batch in crops]))
     variances, directions = torch.linalg.eigh(vectors.T.cov())
     return (directions / (1 + variances / variances.mean()).sqrt()) @ directions.T

@@ -92,6 +92,8 @@ def _parts(backend: Backend) -> list[Part]:
         parts.append(Part("Directory", tone, sync.text + unsettled, "/people/directory" if tone != "good" else None))
     if backend.mailer.problem:
         parts.append(Part("Mail", "bad", backend.mailer.problem, "/invitations?only=undelivered"))
+    for well, text in dict.fromkeys(map(backend.service.published.status, backend.service.vocabularies_in_use)):
+        parts.append(Part("Published model", "good" if well else "warn", text))
     for webhook in backend.webhooks:
         backlog = webhook.outbox.backlog()
         state = f"{backlog.problem}; {backlog.waiting:,} to retry" if backlog.problem else "is up to date"
