@@ -80,7 +80,7 @@ network: .venv/.train
 		--noises "$(SPEECH)/noise" --rooms "$(SPEECH)/rooms" --out models/embedding.onnx
 
 worlds: .venv/.run
-	$(VOICELATCH) world train $(TRAIN) --universal --out models/worlds/universal
+	$(VOICELATCH) world train $(TRAIN) $(SENTENCES) --universal --out models/worlds/universal
 	$(VOICELATCH) world train $(TRAIN) "$(SPEECH)/heidelberg/english.csv" --words "$(ENGLISH)" --out models/worlds/english
 	$(VOICELATCH) world train "$(SPEECH)/heidelberg/german.csv" --out models/worlds/german
 	$(call PAPER_WORLD,dtw)

@@ -74,7 +74,7 @@ class NetworkExtractor:
         """`usual` are the centres to use where the world has none that this network made."""
         own = centres_of(world)
         current = str(world.arrays["network"]) == network.digest
-        self._network, self.stamp = network, digest(network.digest, *(each.tobytes() for each in usual.values()))
+        self._network, self.stamp = network, network.digest
         self._centres = {**usual, **own} if current else usual
         if lacking := own.keys() - self._centres.keys():
             logger.warning(
