@@ -7,9 +7,8 @@ from sqlalchemy import insert, select
 from ivr import clock
 from ivr.sandbox.site import enrol_without_a_call
 from ivr.sandbox.voices import CallerVoice
-from ivr.sandbox.voices import CallerVoice as VoiceRow
 from ivr.store.queries.voices import id_words_changed
-from ivr.store.tables import ID_WORD, Attempt, StoredReference, VoiceModel
+from ivr.store.tables import ID_WORD, Attempt, StoredReference, Voice, VoiceModel
 from ivr.vocabulary import TAKES_A_WORD
 
 _LOG_BATCH = 20_000
@@ -38,9 +37,9 @@ def populate(service, voices, count, *, with_a_voice=None):
 
 def _copy(service, vocabulary, users, tables):
     with service.database.writing() as session:
-        originals = session.scalars(select(VoiceRow).filter_by(vocabulary=vocabulary).order_by(VoiceRow.id)).all()
+        originals = session.scalars(select(Voice).filter_by(vocabulary=vocabulary).order_by(Voice.id)).all()
         made = {"vocabulary": vocabulary, "stamp": originals[0].stamp, "enrolled_at": clock.now()}
-        copies = [VoiceRow(user_id=user.id, **made) for user in users]
+        copies = [Voice(user_id=user.id, **made) for user in users]
         session.add_all(copies)
         session.flush()
         for table in (each.__table__ for each in tables):

@@ -49,7 +49,7 @@ def test_viterbi_finds_the_best_of_all_paths(seed):
 def two_words():
     count = FIRST_WORD_STATE + 4
     mixtures = random_mixtures(np.random.default_rng(0), count)
-    return WordModels(("a", "b"), np.array([2, 2]), mixtures, np.full(count, 0.5, np.float32))
+    return WordModels(("a", "b"), np.array([2, 2]), mixtures, np.full((count, 2), 0.5, np.float32))
 
 
 def scores_of(states):

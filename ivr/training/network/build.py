@@ -15,8 +15,8 @@ from ivr.training.network.model import Embedder, export
 from ivr.training.network.steps import training_steps, whitening
 from ivr.training.progress import Progress, tracked
 
-_STEPS_A_PASS = 9000
-"""Simulating channels costs a sixth as much as the training that they then serve."""
+_STEPS_A_PASS = 7500
+"""Simulating channels costs a third as much as the training that they then serve."""
 _BABBLES = 10
 
 
