@@ -97,7 +97,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="The ONNX file to write.")],
     noises: Folder = None,
     rooms: Folder = None,
-    steps: Annotated[int, typer.Option(min=1, help="Of about 100 crops each.")] = 15_000,
+    steps: Annotated[int, typer.Option(min=1, help="Of about 100 crops each.")] = 12_000,
 ) -> None:
     """Train the network on speakers' recordings. Needs the `train` extra."""
     from ivr.audio.files import read_audio

@@ -15,7 +15,7 @@ from ivr.training.network.model import Embedder, export
 from ivr.training.network.steps import training_steps, whitening
 from ivr.training.progress import Progress, tracked
 
-_STEPS_A_PASS = 7500
+_STEPS_A_PASS = 6000
 """Simulating channels costs a third as much as the training that they then serve."""
 _BABBLES = 10
 
