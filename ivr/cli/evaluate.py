@@ -1,7 +1,5 @@
 """`voicelatch evaluate`."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +7,6 @@ import typer
 
 from ivr.cli.progress import shown_progress
 from ivr.errors import InputError
-
-_MOST_THREADS = 4
-"""More only contend for the interpreter."""
 
 WorldOption = Annotated[Path | None, typer.Option(metavar="DIR", help="A trained world. Default: the English one.")]
 
@@ -42,6 +37,7 @@ def evaluate(
     from ivr.scoring.verification import Calibrated
     from ivr.training import evaluation
     from ivr.training.manifest import read_manifest
+    from ivr.training.parallel import map_in_processes
     from ivr.training.summary import summarise
 
     for output in filter(None, (scores, calls)):
@@ -52,15 +48,16 @@ def evaluate(
     engine, rule = Engine.load(world, system), Calibrated(false_acceptance / 100)
     model = PublishedModel.named(published_model) if published_model and published_model != "none" else None
     enrolments, tests = read_manifest(enrol, require_speaker=True), read_manifest(test)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-    with shown_progress() as progress, threadpool_limits(1), pool:
-        enrolled = evaluation.enrol_all(engine, enrolments, progress, pool.map)
+    with shown_progress() as progress, threadpool_limits(1):
+        enrolled = evaluation.enrol_all(engine, enrolments, progress, map_in_processes)
         cohort = None
         if model:
-            enrolled = evaluation.with_published(model, enrolled, progress, pool.map)
+            enrolled = evaluation.with_published(model, enrolled, progress, map_in_processes)
             cohort, trials = evaluation.self_calibrated(engine, model, enrolled)
             typer.echo(f"The published model {trials}.")
-        results = evaluation.evaluate(engine, enrolled, tests, rule, adapt, progress, mapping=pool.map, cohort=cohort)
+        results = evaluation.evaluate(
+            engine, enrolled, tests, rule, adapt, progress, mapping=map_in_processes, cohort=cohort
+        )
     if scores:
         results.write_scores(scores)
     if calls:

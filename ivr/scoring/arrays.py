@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import json
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -26,12 +28,11 @@ def group(arrays: Arrays, name: str) -> Arrays:
 
 
 def pack(arrays: Arrays) -> bytes:
-    """As numpy's npz. Equal arrays give equal bytes."""
+    """As numpy's npz, for worlds. Equal arrays give equal bytes."""
+    _require_finite(arrays)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in arrays.items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
-                raise ValueError(f"{name} is not finite")
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
     return buffer.getvalue()
@@ -43,6 +44,31 @@ def unpack(data: bytes, what: str) -> Arrays:
             return dict(archive)
     except (ValueError, TypeError, EOFError, OSError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{what} is damaged: {error}") from error
+
+
+def serialise(arrays: Arrays) -> bytes:
+    """A line of JSON, then the arrays end to end. For what each call loads: npz takes longer than scoring an answer."""
+    _require_finite(arrays)
+    header = json.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
+    return b"".join([header.encode(), b"\n", *(array.tobytes() for array in arrays.values())])
+
+
+def deserialise(data: bytes, what: str) -> Arrays:
+    arrays = {}
+    try:
+        start = data.index(b"\n") + 1
+        for name, kind, shape in json.loads(data[:start]):
+            arrays[name] = np.frombuffer(data, kind, math.prod(shape), start).reshape(shape).copy()
+            start += arrays[name].nbytes
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{what} is damaged: {error}") from error
+    return arrays
+
+
+def _require_finite(arrays: Arrays) -> None:
+    for name, array in arrays.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name} is not finite")
 
 
 def digest(*parts: bytes | str) -> str:

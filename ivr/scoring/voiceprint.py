@@ -8,7 +8,7 @@ import numpy as np
 
 from ivr.audio import Samples
 from ivr.errors import InputError
-from ivr.scoring.arrays import Arrays, group, nested, pack, unpack
+from ivr.scoring.arrays import Arrays, deserialise, group, nested, serialise
 
 _LEARNT_TAKES_A_WORD = 4
 _WEEKS_A_PHONE = 3
@@ -40,11 +40,11 @@ class Voiceprint:
 
     def to_bytes(self) -> bytes:
         own = {"stamp": np.array(self.stamp), "words": np.array(sorted(self.words), str)}
-        return pack(own | nested(voice=self.voice, pronunciation=self.pronunciation))
+        return serialise(own | nested(voice=self.voice, pronunciation=self.pronunciation))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Voiceprint":
-        arrays = unpack(data, "a voiceprint")
+        arrays = deserialise(data, "a voiceprint")
         if not {"stamp", "words"} <= arrays.keys():
             raise InputError("a voiceprint is damaged: it has no stamp")
         words = frozenset(arrays["words"].tolist())

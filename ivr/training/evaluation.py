@@ -1,11 +1,12 @@
 """Every test recording against every enrolled speaker, through the code that judges calls."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,17 +20,15 @@ from ivr.scoring.fingerprint import History, fingerprint
 from ivr.scoring.speaker.published import PublishedModel
 from ivr.scoring.speaker.second_opinion import PublishedCohort, PublishedVoice, SecondOpinion
 from ivr.scoring.utterance import Utterance
-from ivr.scoring.verdicts import Decision
+from ivr.scoring.verdicts import Decision, Judgement
 from ivr.scoring.verification import Calibrated, Rule, Verification
 from ivr.scoring.voiceprint import Reference, Voiceprint, retained
 from ivr.tables import write_table
 from ivr.training.manifest import Clip
+from ivr.training.parallel import CORES, Map
 from ivr.training.progress import Progress, silent, tracked
 from ivr.training.rates import Trials
 from ivr.training.site_trials import TrialResult, TriedUser, published_voice, try_on_site
-
-Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""`map`, or that of a pool of threads where the work may have the machine to itself."""
 
 _DECIMALS = 4
 _SESSIONS_AT_ONCE = 50
@@ -117,10 +116,11 @@ def enrol_all(
         speakers[clip.speaker].append(clip)
 
     def enrol(own: Sequence[Clip]) -> EnrolledSpeaker:
+        heard = [(clip, conditioned(clip.samples)) for clip in own]
         # A call would have asked again for a take with no speech in it.
-        spoken = [clip for clip in own if Utterance.of(conditioned(clip.samples), ()).quality.has_speech] or own
+        spoken = [clip for clip, samples in heard if Utterance.of(samples, ()).quality.has_speech] or own
         references = [Reference(clip.samples, clip.words, clip.session) for clip in spoken]
-        history = History([fingerprint(conditioned(clip.samples)) for clip in own])
+        history = History([fingerprint(samples) for _, samples in heard])
         return EnrolledSpeaker(references, engine.enrol(references), history, own[-1].gender)
 
     names = tracked(list(speakers), "Enrolling", progress)
@@ -168,46 +168,50 @@ def evaluate(
     """
     enrolled = dict(enrolled)
     site = site or engine.site([each.voiceprint for each in enrolled.values()])
-    shape = len(tests), len(enrolled)
-    genders = {speaker: each.gender for speaker, each in enrolled.items()}
-    results = Results(tests, genders, np.full(shape, -np.inf), np.empty(shape, object))
     sessions = list(by_session(tests).items())
-    calls: dict[tuple[str, str], CallResult] = {}
-    names = list(enrolled)
-
-    def hear(row: int) -> Answer:
-        return answers[row] if answers else engine.hear(tests[row].samples, tests[row].words)
 
     def claimant_of(name: str) -> Claimant:
         user = enrolled[name]
         second = SecondOpinion(cohort, user.published, {name}) if cohort and user.published else None
         return replace(engine.claimant(user.voiceprint, site), second_opinion=second)
 
-    def claim(batch: Mapping[str, Sequence[int]], heard: Mapping[int, Answer], column: int) -> None:
-        user = enrolled[claimed := names[column]]
-        claimant = claimant_of(claimed)
-        for session, rows in batch.items():
-            call = Verification(engine, claimant, rule, user.history)
-            for row in rows:
-                judgement = call.judge(heard[row])
-                results.verdicts[row, column] = judgement.verdict
-                if judgement.score is not None:
-                    results.scores[row, column] = round(judgement.score, _DECIMALS)
-            accepted = call.decision is Decision.ACCEPT
-            with_pin = accepted or call.likely
-            calls[session, claimed] = CallResult(session, claimed, accepted, call.answers, call.score, with_pin)
-            if adapt and (with_pin if pin else accepted):
-                enrolled[claimed] = user = learn(engine, user, call, session, cohort, pin=pin)
-                claimant = claimant_of(claimed)
+    def judge(batch: Sequence[tuple[str, list[int]]]) -> list[tuple[CallResult, list[Judgement]]]:
+        rows = [row for _, own in batch for row in own]
+        heard = {row: answers[row] if answers else engine.hear(tests[row].samples, tests[row].words) for row in rows}
+        judged = []
+        for claimed in list(enrolled):
+            claimant = claimant_of(claimed)
+            for session, own in batch:
+                call = Verification(engine, claimant, rule, enrolled[claimed].history)
+                judgements = [call.judge(heard[row]) for row in own]
+                accepted = call.decision is Decision.ACCEPT
+                with_pin = accepted or call.likely
+                judged.append((CallResult(session, claimed, accepted, call.answers, call.score, with_pin), judgements))
+                if adapt and (with_pin if pin else accepted):
+                    enrolled[claimed] = learn(engine, enrolled[claimed], call, session, cohort, pin=pin)
+                    claimant = claimant_of(claimed)
+        return judged
 
-    for first in range(0, len(sessions), _SESSIONS_AT_ONCE):
-        batch = dict(sessions[first : first + _SESSIONS_AT_ONCE])
-        rows = [row for own in batch.values() for row in own]
-        heard = dict(zip(rows, mapping(hear, rows), strict=True))
-        for column, _ in enumerate(mapping(partial(claim, batch, heard), range(len(names)))):
-            progress("Scoring", first + len(batch) * column // len(names), len(sessions))
-    progress("Scoring", len(sessions), len(sessions))
-    results.calls.extend(calls[session, claimed] for session, _ in sessions for claimed in enrolled)
+    size = max(min(_SESSIONS_AT_ONCE, math.ceil(len(sessions) / CORES)), 1)
+    batches = [sessions[first : first + size] for first in range(0, len(sessions), size)]
+    judged = (map if adapt else mapping)(judge, batches)  # What is learnt must reach the next batch.
+    calls = [call for _, batch in zip(tracked(batches, "Scoring", progress), judged, strict=True) for call in batch]
+    return _tabulated(tests, {speaker: each.gender for speaker, each in enrolled.items()}, calls)
+
+
+def _tabulated(
+    tests: Sequence[Clip], genders: Mapping[str, str], calls: Iterable[tuple[CallResult, Sequence[Judgement]]]
+) -> Results:
+    shape, sessions = (len(tests), len(genders)), by_session(tests)
+    results = Results(tests, genders, np.full(shape, -np.inf), np.empty(shape, object))
+    columns = {speaker: column for column, speaker in enumerate(genders)}
+    for call, judgements in calls:
+        results.calls.append(call)
+        for row, judgement in zip(sessions[call.session], judgements, strict=True):
+            results.verdicts[row, columns[call.claimed]] = judgement.verdict
+            if judgement.score is not None:
+                results.scores[row, columns[call.claimed]] = round(judgement.score, _DECIMALS)
+    results.calls.sort(key=lambda call: (sessions[call.session][0], columns[call.claimed]))
     return results
 
 

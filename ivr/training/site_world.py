@@ -21,6 +21,8 @@ from ivr.training.rates import Curve, Trials
 FEWEST_SPEAKERS = 12
 _FOLDS = 3
 _MOST_HELD_OUT = 16
+_MOST_TO_TRAIN_ON = 48
+"""Speakers, in the worlds that are only tried. The one that is kept has everybody."""
 _MOST_TESTS = 12
 _CONFIDENCE = 0.9
 _MATCH_ALLOWANCE = 0.002
@@ -58,7 +60,8 @@ def adapt_world(
     for fold in range(_FOLDS):
         progress("Trying on held-out speakers", fold, _FOLDS)
         held_out = list(splits)[fold::_FOLDS][:_MOST_HELD_OUT]
-        world = train_world([clip for speaker, own in clips.items() if speaker not in held_out for clip in own])
+        others = [own for speaker, own in clips.items() if speaker not in held_out][:_MOST_TO_TRAIN_ON]
+        world = train_world([clip for own in others for clip in own])
         enrolment, tests = ([clip for speaker in held_out for clip in splits[speaker][part]] for part in (0, 1))
         for engine, trials in ((Engine(current.world), old), (Engine(world), new)):
             trials.append(evaluate(engine, enrol_all(engine, enrolment), tests).trials())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from ivr.scoring.arrays import Arrays, pack, unpack
+from ivr.scoring.arrays import Arrays, deserialise, serialise
 from ivr.store.tables import PublishedVectors, User, Voice
 from ivr.store.vault import Vault
 
@@ -29,12 +29,16 @@ def prepared_versions(session: Session, vocabulary: str, model: str, most: int) 
 
 def read_vectors(session: Session, vault: Vault, voice_id: int, model: str) -> Arrays | None:
     row = session.scalar(select(PublishedVectors).filter_by(voice_id=voice_id, model=model))
-    return unpack(vault.open(PublishedVectors.vectors, row.user_id, row.vectors), "a voice's vectors") if row else None
+    return (
+        deserialise(vault.open(PublishedVectors.vectors, row.user_id, row.vectors), "a voice's vectors")
+        if row
+        else None
+    )
 
 
 def write_vectors(session: Session, vault: Vault, voice: Voice, model: str, arrays: Arrays) -> None:
     """Nothing is written for a voice that has been erased or replaced meanwhile."""
     if session.scalar(select(Voice.id).filter_by(id=voice.id).with_for_update()):
-        sealed = vault.seal(session, PublishedVectors.vectors, voice.user_id, pack(arrays))
+        sealed = vault.seal(session, PublishedVectors.vectors, voice.user_id, serialise(arrays))
         facts = {"voice_id": voice.id, "user_id": voice.user_id, "version": voice.version}
         session.merge(PublishedVectors(**facts, model=model, vectors=sealed))
