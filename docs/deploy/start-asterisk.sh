@@ -28,7 +28,7 @@ secret = $AMI_SECRET
 deny = 0.0.0.0/0
 permit = 172.28.77.2/32
 read = call
-write = originate,user,reporting
+write = originate,user,reporting,call
 END
 
 cat > pjsip.conf <<END

@@ -9,7 +9,7 @@ import contextlib
 import logging
 import re
 import unicodedata
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, Self
 
 from panoramisk.ami_protocol import AMIProtocol
@@ -37,8 +37,11 @@ class AmiError(InputError):
 
 class _Protocol(AMIProtocol):  # type: ignore[misc]
     encoding = "utf-8"
+    on_event: Callable[[Any], None] | None = None
 
     def handle_message(self, message: Any) -> None:
+        if self.on_event and "event" in message:
+            self.on_event(message)
         if message.action_id in self.responses:
             super().handle_message(message)
 
@@ -55,7 +58,7 @@ class Session:
         self._address = settings.address
 
     @classmethod
-    async def open(cls, settings: Ami, events: str = "off") -> Self:
+    async def open(cls, settings: Ami, events: str = "off", on_event: Callable[[Any], None] | None = None) -> Self:
         try:
             async with asyncio.timeout(REPLY_SECONDS):
                 _, protocol = await asyncio.get_running_loop().create_connection(_Protocol, *settings.address)
@@ -64,6 +67,7 @@ class Session:
                 f"AMI at {settings.address} cannot be reached ({str(error) or 'no answer'}). "
                 "Check ami.address, and `enabled` and `bindaddr` in the PBX's manager.conf."
             ) from error
+        protocol.on_event = on_event
         session = cls(protocol, settings)
         login = {"Username": settings.username, "Secret": settings.secret.get_secret_value(), "Events": events}
         if not (await session._exchange("Login", login, REPLY_SECONDS))[0].success:

@@ -11,6 +11,16 @@ RELAY_FAILURE = "no-relay-"
 RELAY = shipped.DIALPLAN / "voicelatch-relay.py"
 EXAMPLE = shipped.DIALPLAN / "example.conf"
 
+DESK_CONTEXT = "voicelatch-desk"
+BUTTON_KEY = "D"
+"""No ordinary telephone has this key. The service presses it, through AMI, for the agent and for the caller."""
+FEATURES = f"""voicelatch => *88,self,Gosub({DESK_CONTEXT},feature,1)
+voicelatch-button => {BUTTON_KEY},self,Gosub({DESK_CONTEXT},feature,1)
+"""
+"""For [applicationmap] in features.conf. A site may choose another code than *88."""
+DESK_MODULES = ("app_playtones", "app_chanspy", "func_talkdetect")
+
+_DESK = shipped.DIALPLAN / "voicelatch-desk.conf"
 _INCLUDE = shipped.DIALPLAN / "voicelatch.conf"
 _SHIPPED_ADDRESS = Address("127.0.0.1", NEW_AGI_PORT)
 _DIRECT = " same => n,AGI(agi://ADDRESS,${EXTEN},${ARG1},${ARG2})\n"
@@ -32,7 +42,8 @@ _COMMON_MODULES = ("res_speech", "res_agi", "app_stack", "app_senddtmf", "codec_
 
 def include(service: Address, *, relay: bool) -> str:
     call = (_THROUGH_RELAY if relay else _DIRECT).replace("ADDRESS", str(service))
-    return _INCLUDE.read_text().replace(_DIRECT.replace("ADDRESS", str(_SHIPPED_ADDRESS)), call)
+    text = _INCLUDE.read_text().replace(_DIRECT.replace("ADDRESS", str(_SHIPPED_ADDRESS)), call)
+    return f"{text}\n{_DESK.read_text()}"
 
 
 def pyst2_step(agi_folder: str = "/var/lib/asterisk/agi-bin") -> str:
@@ -54,5 +65,5 @@ secret = {secret}
 deny = 0.0.0.0/0
 deny = ::/0
 {permitted}read = call
-write = originate,user,reporting
+write = originate,user,reporting,call
 """

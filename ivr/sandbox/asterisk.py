@@ -43,6 +43,7 @@ class Layout:
     """The accounts of manager.conf."""
     manager_address: Address
     modules: tuple[str, ...] = ()
+    queues: str = ""
 
 
 class PrivateAsterisk:
@@ -121,6 +122,7 @@ class PrivateAsterisk:
     def _configuration(self) -> dict[str, str]:
         layout, installed = self.layout, self.installation
         names = [*dialplan.modules(relay=True), *dialplan.modules(relay=False), *_MODULES.split(), *layout.modules]
+        names += [*dialplan.DESK_MODULES, *(["app_queue"] if layout.queues else [])]
         present = [name for name in dict.fromkeys(names) if (installed.modules / f"{name}.so").exists()]
         folders = {name: self.folder / name for name in _FOLDERS} | {"mod": installed.modules, "data": installed.data}
         return {
@@ -133,6 +135,8 @@ class PrivateAsterisk:
             "pjsip": f"[udp]\ntype = transport\nprotocol = udp\nbind = {layout.sip}\n"
             + "".join(_account(name, password, layout.sip.host) for name, password in layout.accounts.items()),
             "extensions": layout.extensions,
+            "features": f"[applicationmap]\n{dialplan.FEATURES}",
+            "queues": layout.queues,
         }
 
 

@@ -23,8 +23,8 @@ MOST_ACCESS_POINTS = 100
 _REPORTED = ("result", "reason", "user", "external_id", "name")
 
 
-def new_secrets() -> Secrets:
-    passwords = {name: secrets.token_hex(8) for name in TELEPHONES}
+def new_secrets(telephones: Sequence[str] = TELEPHONES) -> Secrets:
+    passwords = {name: secrets.token_hex(8) for name in telephones}
     return Secrets(passwords=passwords, ami_port=free_address().port, ami_secret=secrets.token_hex(16))
 
 
@@ -49,6 +49,7 @@ async def exchange(
     access_points: Sequence[str],
     sip: Address | None = None,
     more_dialplan: str = "",
+    queues: str = "",
 ) -> AsyncIterator[Exchange]:
     points = access_points[:MOST_ACCESS_POINTS]
     include = dialplan.include(reachable(service), relay=installation.version.needs_relay)
@@ -58,6 +59,7 @@ async def exchange(
         extensions=include + _extensions(points, list(keys.passwords)) + more_dialplan,
         manager=dialplan.manager_account(keys.ami, [keys.ami.address.host]),
         manager_address=keys.ami.address,
+        queues=queues,
     )
     with tempfile.TemporaryDirectory(prefix="voicelatch-") as folder:
         async with PrivateAsterisk(installation, layout, Path(folder)) as asterisk:

@@ -5,7 +5,7 @@ import contextlib
 import signal
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from ivr.pbx.private_ami import Secrets
 from ivr.sandbox.asterisk import free_address
 from ivr.sandbox.caller import Caller, spoken
 from ivr.sandbox.ear import Ear
-from ivr.sandbox.exchange import Exchange, exchange, new_secrets
+from ivr.sandbox.exchange import TELEPHONES, Exchange, exchange, new_secrets
 from ivr.sandbox.packages import Installation, find_asterisk
 from ivr.sandbox.rtp import ALAW, Codec
 from ivr.sandbox.telephone import CallRecord, Telephone
@@ -96,9 +96,11 @@ async def temporary_site(
     dialplan: str = "",
     own_process: bool = False,
     within: Path | None = None,
+    telephones: Sequence[str] = TELEPHONES,
+    queues: str = "",
 ) -> AsyncIterator[SandboxSite]:
     """`settings` is the settings file, less the addresses. `dialplan` is added to the exchange's."""
-    installation, keys = installation or await asyncio.to_thread(find_asterisk), new_secrets()
+    installation, keys = installation or await asyncio.to_thread(find_asterisk), new_secrets(telephones)
     async with contextlib.AsyncExitStack() as stack:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="voicelatch-", dir=within)))
         (data / SETTINGS_FILE).write_text(_addresses(keys) + settings)
@@ -106,7 +108,7 @@ async def temporary_site(
         stack.push_async_callback(asyncio.to_thread, service.close)
         points = list(service.settings.access_points)
         pbx = await stack.enter_async_context(
-            exchange(installation, keys, service.settings.pbx.agi, points, more_dialplan=dialplan)
+            exchange(installation, keys, service.settings.pbx.agi, points, more_dialplan=dialplan, queues=queues)
         )
         process = NodeProcess(data)
         stack.enter_context(process.errors)

@@ -160,9 +160,10 @@ class Telephone:
             if event.released and all(tone.began != began for tone in self.record.tones):
                 self.record.tones.append(Tone(event.key, began, event.samples / RATE))
         elif packet.payload_type == self._codec.payload_type and len(packet.payload) == self._codec.frame_bytes:
-            self._queue(self._caller.hear(self._decoder.decode(packet.payload), self._now()))
+            self.send(self._caller.hear(self._decoder.decode(packet.payload), self._now()))
 
-    def _queue(self, response: Response) -> None:
+    def send(self, response: Response) -> None:
+        """After whatever is still to be said or keyed."""
         if isinstance(response, SpokenAnswer):
             payloads, speech = self._codec.encode(response.samples), response.last_speech_frame + 1
             self._outbox += [*payloads[:speech], self._caller.has_spoken, *payloads[speech:]]

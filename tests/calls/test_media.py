@@ -22,7 +22,7 @@ class G729Telephone(Telephone):
     def _offer(self):
         return super()._offer().replace("RTP/AVP 8", "RTP/AVP 18")
 
-    def _queue(self, response):
+    def send(self, response):
         pass
 
     def _on_rtp(self, data):
@@ -36,14 +36,14 @@ class InBandTelephone(Telephone):
         self.frames = []
         return re.sub(r"a=\w+:101 .*\n| 101(?=\r)", "", super()._offer())
 
-    def _queue(self, response):
+    def send(self, response):
         if isinstance(response, str):
             time = np.arange(6 * FRAME) / RATE
             tones = [sum(0.2 * np.sin(2 * np.pi * hertz * time) for hertz in PAIRS[key]) for key in response]
             sound = np.concatenate([np.pad(tone, (0, len(tone))) for tone in tones])
             self._outbox += ALAW.encode(sound)
         elif isinstance(response, SpokenAnswer):
-            super()._queue(response)
+            super().send(response)
 
     def _on_rtp(self, data):
         self.frames.append(ALAW.levels.take(np.frombuffer(Packet.parse(data).payload, np.uint8)))
