@@ -21,9 +21,8 @@ from ivr.scoring.speaker.second_opinion import FEWEST_USERS, PublishedCohort, Pu
 from ivr.scoring.systems import DEFAULT
 from ivr.store.folder import Store
 from ivr.store.queries.facts import fact, locked_fact, take_turn
-from ivr.store.queries.published import prepared_versions, read_vectors, unprepared_voices, write_vectors
 from ivr.store.queries.references import read_takes
-from ivr.store.queries.voices import voice_by_id
+from ivr.store.queries.voices import prepared_versions, read_vectors, unprepared_voices, voice_by_id, write_vectors
 from ivr.store.tables import Voice
 from ivr.store.vault import DamagedValue
 from ivr.training.site_trials import MOST_TRIED, TrialResult, TriedUser, try_on_site
