@@ -47,6 +47,8 @@ def _word(text: str) -> str:
 class Vocabulary(Section):
     name: Name
     language: Name
+    family: Name | None = None
+    """Vocabularies of one family are each other's translations, and serve the same access points."""
     world: Name = "universal"
     parts: tuple[Annotated[tuple[Annotated[str, AfterValidator(_word)], ...], Field(min_length=1)], ...] = Field(
         min_length=1, max_length=3
@@ -133,6 +135,21 @@ def vocabulary_named(vocabularies: Mapping[str, Vocabulary], name: str) -> Vocab
     if found := vocabularies.get(name.strip().lower()):
         return found
     raise InputError(f"There is no vocabulary {name[:40]!r}. There are: {', '.join(vocabularies)}.")
+
+
+def family_of(vocabularies: Mapping[str, Vocabulary], usual: Vocabulary) -> list[Vocabulary]:
+    """An access point's vocabulary, and then its translations."""
+    others = (each for each in vocabularies.values() if each.language != usual.language)
+    return [usual, *(each for each in others if usual.family and each.family == usual.family)]
+
+
+def vocabulary_for(
+    vocabularies: Mapping[str, Vocabulary], usual: Vocabulary, language: str | None, enrolled: Collection[str] = ()
+) -> Vocabulary:
+    """What a user repeats where others repeat `usual`. A change of their language does not undo an enrolment."""
+    if language is None:
+        return usual
+    return min(family_of(vocabularies, usual), key=lambda each: (each.name not in enrolled, each.language != language))
 
 
 def load_vocabularies(data: Path | None = None) -> dict[str, Vocabulary]:

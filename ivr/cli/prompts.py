@@ -20,13 +20,16 @@ def build(
     from rich.progress import Progress
 
     from ivr.dialog.synthesis import plan
+    from ivr.settings import load_settings
 
-    jobs = plan(None if shipped else data)
+    planned = plan(None) if shipped else plan(data, load_settings(data).organisation)
+    jobs = [job for job in planned if job.outdated or job.dropped]
     for job in jobs:
+        count = len(job.outdated)
         with Progress(transient=True) as progress:
-            job.build(partial(progress.advance, progress.add_task(job.voice, total=len(job.texts))))
-        typer.echo(f"Wrote {len(job.texts)} sounds to {job.folder} in the voice {job.voice}.")
+            job.build(partial(progress.advance, progress.add_task(job.voice, total=count)))
+        typer.echo(f"Wrote {count} sounds to {job.folder} in the voice {job.voice}.")
     if not jobs:
         typer.echo(f"Nothing to build: every prompt and word in {data} has its sound.")
     elif not shipped:
-        typer.echo("Restart the service to use them.")
+        typer.echo("Reload or restart the service to use them.")

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import multiprocessing
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ivr.sandbox.exchange import Exchange
     from ivr.settings import Address, Ami
 
+_NAMING_SECONDS = 60
 _FIRST_USER = "First user"
 
 
@@ -29,8 +31,10 @@ def serve(data: Data = DEFAULT_DATA) -> None:
     from ivr.pbx.gate import listen
     from ivr.settings import load_settings
 
-    pbx = load_settings(data).pbx
+    settings = load_settings(data)
+    pbx = settings.pbx
     _log_to_terminal()
+    _name_organisation(data, settings.organisation)
     shared = listen(pbx.agi, "pbx.agi") if pbx.nodes > 1 else None
     Supervisor(pbx.nodes, shared, partial(_serve_node, data)).run(_say_ready)
 
@@ -86,7 +90,25 @@ def run(
         keys = Secrets.load(data) or new_secrets()
         keys.save(data)
         _log_to_terminal()
+        _name_organisation(data, service.settings.organisation)
         run_loop(main(service))
+
+
+def _name_organisation(data: Path, organisation: str | None) -> None:
+    """In a process of its own, so that the nodes inherit no synthesiser and none of its threads."""
+    if organisation or any(data.glob("prompts/*/calling_from.wav")):
+        process = multiprocessing.get_context("fork").Process(target=_build_name, args=(data, organisation))
+        process.start()
+        process.join(_NAMING_SECONDS)
+        if process.is_alive():
+            process.kill()
+            logging.getLogger(__name__).warning("Run `voicelatch prompts build` for calls to name the organisation.")
+
+
+def _build_name(data: Path, organisation: str | None) -> None:
+    from ivr.dialog.synthesis import name_organisation
+
+    name_organisation(data, organisation)
 
 
 def _log_to_terminal() -> None:

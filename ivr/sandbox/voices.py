@@ -11,8 +11,7 @@ import soxr
 from ivr.audio import RATE, Samples
 from ivr.audio.frames import FRAME
 from ivr.dialog.prompts import trimmed
-from ivr.dialog.synthesis import espeak
-from ivr.sandbox.packages import find_espeak
+from ivr.dialog.speakers import espeak
 from ivr.training.manifest import read_manifest
 
 SPEECH_VARIABLE = "VOICELATCH_SPEECH"
@@ -62,9 +61,9 @@ def recorded_voices(manifest: Path) -> list[CallerVoice]:
 
 
 def synthesised_voices(words: Iterable[str], language: str, count: int) -> list[CallerVoice]:
-    program, id_words = find_espeak(), ("Alexander", "Monika", "Sebastian", "Julia")
+    id_words = ("Alexander", "Monika", "Sebastian", "Julia")
     return [
-        CallerVoice(name, _synthesise([*words, id_word], language, name, program), id_word)
+        CallerVoice(name, _synthesise([*words, id_word], language, name), id_word)
         for name, id_word in list(zip(_SPEAKERS, id_words, strict=True))[:count]
     ]
 
@@ -76,7 +75,7 @@ def digit_voices(words: Sequence[str], count: int) -> list[CallerVoice]:
     return synthesised_voices(words, "en", count)
 
 
-def _synthesise(words: list[str], language: str, speaker: str, program: tuple[str, ...]) -> dict[str, list[Samples]]:
+def _synthesise(words: list[str], language: str, speaker: str) -> dict[str, list[Samples]]:
     variant, pitch, stretch = _SPEAKERS[speaker]
     voice = f"{_ACCENTS.get(language, language)}+{variant}"
     # A word that is listed several times gets that many times the takes, each time with another intonation.
@@ -87,7 +86,7 @@ def _synthesise(words: list[str], language: str, speaker: str, program: tuple[st
         # Far enough apart in pitch to be no copies of each other, and in an order that spreads every three.
         step = take * 5 % _SYNTHESISED_TAKES - _SYNTHESISED_TAKES // 2
         options = ("-m", "-p", str(pitch + 3 * step), "-s", str(150 + take * 7 % 30))
-        sound = soxr.resample(espeak(text, voice, *options, program=program), RATE * stretch, RATE)
+        sound = soxr.resample(espeak(text, voice, *options), RATE * stretch, RATE)
         sound *= np.float32(_PEAK / np.abs(sound).max())
         loud = np.flatnonzero(np.abs(sound) > 0.01)
         pauses = np.flatnonzero(np.diff(loud) > 25 * FRAME)
