@@ -42,6 +42,8 @@ class Reason(StrEnum):
     WRONG_PIN = "wrong_pin"
     PIN_NOT_GIVEN = "pin_not_given"
     REPLAY = "replay"
+    MANY_USERS = "many_users"
+    WATCHLIST = "watchlist"
     NO_SPEECH = "no_speech"
     BAD_AUDIO = "bad_audio"
     CONFUSABLE_ID_WORD = "confusable_id_word"
@@ -50,6 +52,7 @@ class Reason(StrEnum):
     UNKNOWN_ID_WORD = "unknown_id_word"
     WRONG_CODE = "wrong_code"
     ASKED_FOR_PERSON = "asked_for_person"
+    DECLINED_VOICE = "declined_voice"
 
     TOO_MANY_FAILURES = "too_many_failures"
 

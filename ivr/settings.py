@@ -134,6 +134,8 @@ def _signing_key(value: Any) -> bytes:
 class Webhook(Section):
     url: HttpUrl
     key: Annotated[bytes, PlainValidator(_signing_key)] = Field(repr=False)
+    alerts: bool = False
+    """Off unless asked for, since a receiver may take every message for a result."""
 
 
 class Web(Section):
@@ -223,6 +225,7 @@ class ThrottleRates(Section):
 class Privacy(Section):
     keep_audio_days: int = Field(default=0, ge=0, le=3650)
     keep_log_days: int = Field(default=365, ge=1, le=36_500)
+    keep_refused_voice_days: int = Field(default=3, ge=0, le=30)
     keep_idle_user_days: int = Field(default=730, ge=1, le=36_500)
     notice_days: int = Field(default=30, ge=1, le=365)
 

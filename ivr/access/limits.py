@@ -41,6 +41,12 @@ def spend_try(session: Session, claim: str, rules: settings.LockoutRules) -> boo
     return True
 
 
+def refund_try(session: Session, claim: str) -> None:
+    """Take back the last try, which was begun while the claim was not locked."""
+    row = locked_row(session, Lockout, claim=claim, failures=0, until=clock.now())
+    row.failures, row.until = max(row.failures - 1, 0), min(row.until, clock.now())
+
+
 def shorten_locks(session: Session, rules: settings.LockoutRules) -> None:
     """After the clock is set back, no lock has longer to run than it was given for."""
     for row in running_locks(session):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
 
+from ivr import shipped
 from ivr.access import housekeeping
 from ivr.access.background import Background
 from ivr.access.events import Events
@@ -18,7 +19,8 @@ from ivr.errors import InputError
 from ivr.scoring.engine import Engine
 from ivr.store.folder import Store
 from ivr.store.queries.facts import take_turn
-from ivr.vocabulary import Vocabulary
+from ivr.store.queries.voices import vocabularies_of
+from ivr.vocabulary import Vocabulary, family_of
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class Resources(Records):
     def __init__(self, store: Store, load_engine: LoadEngine = Engine.load) -> None:
         super().__init__(store)
         self.load_engine = load_engine
+        self.languages = frozenset(path.stem for path in shipped.PROMPTS.glob("*.toml"))
         self.events = Events()
         self.background = Background()
         self.engines = Engines(store, load_engine)
@@ -41,8 +44,16 @@ class Resources(Records):
 
     @property
     def vocabularies_in_use(self) -> list[Vocabulary]:
-        names = dict.fromkeys(point.vocabulary for point in self.settings.access_points.values())
-        return [self.vocabularies[name] for name in names]
+        """The access points' own, and those of their translations in which somebody has enrolled."""
+        usual = [self.vocabularies[point.vocabulary] for point in self.settings.access_points.values()]
+        with self.database.reading() as session:
+            enrolled = vocabularies_of(session)
+        others = [other for each in usual for other in family_of(self.vocabularies, each) if other.name in enrolled]
+        return list({each.name: each for each in (*usual, *others)}.values())
+
+    def speak(self, languages: frozenset[str]) -> None:
+        """For whoever plays the prompts, and so knows which languages the site has."""
+        self.languages = languages
 
     def warm_up(self) -> None:
         """Do now what the first call would otherwise wait for."""

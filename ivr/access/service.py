@@ -13,6 +13,8 @@ from ivr.access.people import pins
 from ivr.access.resources import Resources
 from ivr.access.steps import Conversation
 from ivr.access.voiceprints.pairing import require_right_words
+from ivr.access.watch.enrolments import compare_enrolment
+from ivr.access.watch.watchlist import Watchlist
 from ivr.audio import Samples
 from ivr.errors import InputError
 from ivr.outcomes import Kind, Origin
@@ -21,6 +23,7 @@ from ivr.settings import DEFAULT_ACCESS_POINT, AccessPoint
 from ivr.store.queries.audit import note
 from ivr.store.queries.references import Recorded, new_take
 from ivr.store.queries.users import user_row
+from ivr.store.queries.watch.alerts import Alerts
 
 _NOWHERE = Origin(via="python")
 
@@ -31,6 +34,14 @@ class Service(Resources):
     @property
     def challenges(self) -> Challenges:
         return Challenges(self)
+
+    @property
+    def alerts(self) -> Alerts:
+        return Alerts(self.store)
+
+    @property
+    def watchlist(self) -> Watchlist:
+        return Watchlist(self)
 
     def verification(
         self,
@@ -92,3 +103,5 @@ class Service(Resources):
             user = user_row(session, number, for_update=True)
             registration.write(session, user)
             note(session, actor, "enrol", user.id, f"{vocabulary}, from recordings")
+        if not user.trial:
+            compare_enrolment(self, user.id, registration.vocabulary, None)

@@ -71,6 +71,18 @@ class Problem(StrEnum):
     PINS_DIFFER = "pins_differ"
 
 
+class Notice(StrEnum):
+    """What the caller is told before a question."""
+
+    WELCOME = "welcome"
+    ONE_MINUTE = "one_minute"
+    TWO_MINUTES = "two_minutes"
+    SOME_MINUTES = "some_minutes"
+    HALFWAY = "halfway"
+    LAST_ONE = "last_one"
+    FIRST_PIN = "first_pin"
+
+
 PROBLEM_OF = {
     Flaw.NO_SPEECH: Problem.NO_SPEECH,
     Flaw.TOO_SHORT: Problem.TOO_SHORT,
@@ -102,6 +114,13 @@ class Ask:
     """Whether the consent must mention that the site keeps every answer for a time."""
     for_user: str = ""
     """The number of the user whom the call is for, to be announced first."""
+    rung: bool = False
+    """Whether this begins a call that we placed, and so must say who is calling."""
+    notices: tuple[Notice, ...] = ()
+    progress: tuple[int, int] | None = None
+    """Which take this is, and of how many."""
+    words_in: str = ""
+    """The language of the phrase."""
 
 
 Step = Ask | Outcome
@@ -116,6 +135,9 @@ class Conversation(Protocol):
         """End as `busy` without starting."""
 
     def reply(self, reply: Reply) -> Step: ...
+
+    def note_wording(self, text: str) -> None:
+        """The words in which consent is being asked for. This one does not block."""
 
     def heard_all(self, samples: NDArray[np.float32]) -> bool:
         """Whether these samples already hold every word of the phrase that was asked for."""

@@ -26,6 +26,7 @@ _MAY_BE_ANOTHER_WORD = (Problem.WRONG_WORDS, Problem.TOO_SHORT, Problem.CUT_OFF,
 
 _FAREWELLS = {
     Reason.ASKED_FOR_PERSON: "asked_for_person",
+    Reason.DECLINED_VOICE: "asked_for_person",
     Reason.NO_CONSENT: "no_consent",
     Reason.PILOT: "pilot",
 }
@@ -67,7 +68,17 @@ class Dialogue:
 
     def _question(self, ask: Ask) -> Prompt:
         sentences, cue = wording(ask)
-        return self.prompts.compose(ask.language, sentences, cue, brief=ask.brief, for_user=ask.for_user)
+        if ask.topic is Topic.CONSENT and ask.first:
+            self.conversation.note_wording(self.prompts.text(ask.language, [*sentences, "consent_keys"]))
+        return self.prompts.compose(
+            ask.language,
+            [*ask.notices, *sentences],
+            cue,
+            brief=ask.brief,
+            for_user=ask.for_user,
+            rung=ask.rung,
+            words_in=ask.words_in,
+        )
 
     def _listening(self, ask: Ask) -> Listening | None:
         complete = partial(self.work, self.conversation.heard_all, urgent=True)

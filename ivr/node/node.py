@@ -253,6 +253,7 @@ class Node:
 def _prompts_for(service: Service) -> PromptBook:
     prompts = PromptBook.load(service.data)
     prompts.require(service.settings, service.vocabularies)
+    service.speak(prompts.languages)
     return prompts
 
 

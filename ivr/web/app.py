@@ -13,12 +13,13 @@ from starlette.staticfiles import StaticFiles
 from ivr.errors import InputError
 from ivr.web.api import log as log_api
 from ivr.web.api import users, verifying
-from ivr.web.api.models import Problem, ResultMessage
+from ivr.web.api.models import AlertMessage, Problem, ResultMessage
 from ivr.web.backend import Backend, TheBackend
 from ivr.web.guard import Guard
 from ivr.web.pages import (
     account,
     administration,
+    alerts,
     importing,
     invitations,
     log,
@@ -52,6 +53,10 @@ def _result(message: ResultMessage) -> None:
     """Sent to each of `web.webhooks` when a call ends, signed as Standard Webhooks specifies. Answer with a 2xx."""
 
 
+def _alert(message: AlertMessage) -> None:
+    """Sent in the same way to each webhook that has `alerts = true`."""
+
+
 def create_app(backend: Backend) -> FastAPI:
     app = FastAPI(
         title="Voicelatch",
@@ -71,7 +76,7 @@ def create_app(backend: Backend) -> FastAPI:
     app.include_router(sign_in.public, include_in_schema=False)
     app.include_router(trial.socket)
     about_people = (people, importing, person, invitations)
-    for page in (overview, *about_people, log, security, trial, administration, account, sign_in):
+    for page in (overview, *about_people, log, alerts, security, trial, administration, account, sign_in):
         app.include_router(page.router, include_in_schema=False, dependencies=[Depends(require_csrf)])
 
     token = Depends(HTTPBearer(scheme_name="token", auto_error=False))  # Only describes what the guard enforces.
@@ -79,4 +84,5 @@ def create_app(backend: Backend) -> FastAPI:
     for part in (users, verifying, log_api):
         app.include_router(part.router, prefix=API, dependencies=[token], responses={"4XX": refused, 503: refused})
     app.webhooks.post("result", name="result")(_result)
+    app.webhooks.post("alert", name="alert")(_alert)
     return app

@@ -1,11 +1,12 @@
 """Results, reasons and verdicts in plain words, with the tone in which the console shows them."""
 
-from ivr.access.steps import Problem, Topic
+from ivr.access.steps import Notice, Problem, Topic
 from ivr.outcomes import Doubt, Reason, Result
 from ivr.scoring.verdicts import Verdict
 from ivr.store.queries.log import NOT_JUDGED
 from ivr.store.queries.references import Recorded
 from ivr.store.queries.users import Concern
+from ivr.store.queries.watch.alerts import AlertKind
 
 RESULTS: dict[str, tuple[str, str]] = {
     Result.ACCEPTED: ("Accepted", "good"),
@@ -22,7 +23,7 @@ RESULTS: dict[str, tuple[str, str]] = {
 DOUBTS: dict[Doubt, tuple[str, str]] = {
     Doubt.UNKNOWN_PHONE: ("unknown phone", "The PIN was asked for because the phone is not known for this user."),
     Doubt.UNSURE: ("unsure voice", "The PIN was asked for because the voice did not reach the security level."),
-    Doubt.SUSPICIOUS: ("suspicious call", "The PIN was asked for because a check of the answers was suspicious."),
+    Doubt.SUSPICIOUS: ("suspicious call", "The PIN was asked for because of a suspected recording or a watched voice."),
     Doubt.UNDER_ATTACK: ("site under attack", "The PIN was asked for because the site was under attack."),
 }
 
@@ -43,6 +44,8 @@ REASONS: dict[str, tuple[str, str]] = {
     Reason.WRONG_PIN: ("Wrong PIN", "The PIN that the caller keyed was wrong."),
     Reason.PIN_NOT_GIVEN: ("PIN not given", "The voice was likely, but the PIN was needed too and none was given."),
     Reason.REPLAY: ("Recording played back", "The answers were copies of audio that had been heard before."),
+    Reason.MANY_USERS: ("One voice, many users", "This voice had failed as several users, and was barred for a day."),
+    Reason.WATCHLIST: ("On the watchlist", "This voice is like one that an administrator has put on the watchlist."),
     Reason.NO_SPEECH: ("No speech", "Nobody spoke. If this keeps happening, check that audio reaches the PBX."),
     Reason.BAD_AUDIO: ("Poor audio", "The answers were too noisy, loud or short to judge."),
     Reason.CONFUSABLE_ID_WORD: ("ID word taken", "Each ID word that the caller chose was too like somebody else's."),
@@ -50,13 +53,14 @@ REASONS: dict[str, tuple[str, str]] = {
     Reason.UNKNOWN_ID_WORD: ("ID word not recognised", "What the caller said was not like any user's ID word."),
     Reason.WRONG_CODE: ("Wrong enrolment code", "The code was mistyped, used already or expired. Issue a new one."),
     Reason.ASKED_FOR_PERSON: ("Asked for a person", "The caller chose to be put through to a person."),
+    Reason.DECLINED_VOICE: ("Declined voice", "The user has declined to be recorded, so no voice was asked for."),
     Reason.TOO_MANY_FAILURES: ("Too many failures", "Earlier failures had locked the user, so no voice was judged."),
     Reason.SUSPENDED: ("User suspended", "An administrator has suspended this user."),
     Reason.NOT_IN_GROUP: ("Not in a group", "The user is in none of the groups that may pass here."),
     Reason.OUTSIDE_HOURS: ("Outside hours", "The call came outside this access point's hours."),
     Reason.NOT_ADMINISTRATOR: ("Not an administrator", "The user may not enrol other people."),
     Reason.NO_PIN: ("No PIN set", "This access point needs a PIN, and the user has none."),
-    Reason.NO_CONSENT: ("No consent", "The caller did not agree to be recorded, so nothing was stored."),
+    Reason.NO_CONSENT: ("No consent", "The caller did not agree to be recorded, so no voice was stored."),
     Reason.PILOT: ("Pilot mode", "The caller would have been accepted, but a pilot opens nothing."),
     Reason.THROTTLED: ("Source slowed down", "Too many attempts had failed from this caller ID or access point."),
     Reason.TOO_MANY_CALLS: ("Too many calls", "The service had as many calls as pbx.max_calls allows."),
@@ -79,6 +83,18 @@ REASONS: dict[str, tuple[str, str]] = {
     ),
     Reason.UNKNOWN_USER: ("No such user", "The number belongs to nobody. To the caller it ended like a wrong voice."),
     Reason.NOT_ENROLLED: ("Not enrolled", "The user has not enrolled on this access point's vocabulary."),
+}
+
+ALERTS: dict[str, tuple[str, str]] = {
+    AlertKind.ATTACK: (
+        "Site under attack",
+        "One voice tried several users, or many users were refused within an hour.",
+    ),
+    AlertKind.MANY_USERS: ("One voice, many users", "A voice failed as several users, and is barred for a day."),
+    AlertKind.WATCHLIST: ("Watchlist", "A caller sounded like a voice on the watchlist."),
+    AlertKind.SAME_VOICE: ("Enrolled twice?", "A new enrolment sounds like another user."),
+    AlertKind.SUSPENDED_VOICE: ("Suspended voice", "A new enrolment sounds like a suspended user."),
+    AlertKind.WATCHED_ENROLMENT: ("Watched voice enrolled", "A new enrolment sounds like a listed or barred voice."),
 }
 
 VERDICTS: dict[str, tuple[str, str]] = {
@@ -108,6 +124,16 @@ PROBLEMS: dict[str, str] = {
     Problem.NOT_RECOGNISED: "That was not recognised.",
     Problem.CONFUSABLE: "It was too like somebody else's.",
     Problem.PINS_DIFFER: "The two entries differed.",
+}
+
+NOTICES: dict[str, str] = {
+    Notice.WELCOME: "Welcome. This call teaches the system to recognise your voice.",
+    Notice.ONE_MINUTE: "It takes about a minute.",
+    Notice.TWO_MINUTES: "It takes about two minutes.",
+    Notice.SOME_MINUTES: "It takes a few minutes.",
+    Notice.HALFWAY: "Halfway there.",
+    Notice.LAST_ONE: "Last one.",
+    Notice.FIRST_PIN: "From now on, you may sometimes need a PIN.",
 }
 
 TOPICS: dict[str, str] = {

@@ -17,7 +17,7 @@ from ivr.audio import RATE, Samples
 from ivr.audio.files import from_pcm, to_pcm
 from ivr.dialog.line import Line
 from ivr.outcomes import Outcome, Reason, Result
-from ivr.web.explanations import PROBLEMS, TOPICS
+from ivr.web.explanations import NOTICES, PROBLEMS, TOPICS
 
 Display = dict[str, str]
 
@@ -79,6 +79,9 @@ class Captioned:
     def refuse(self) -> Outcome:
         return self.conversation.refuse()
 
+    def note_wording(self, text: str) -> None:
+        self.conversation.note_wording(text)
+
     def heard_all(self, samples: Samples) -> bool:
         return self.conversation.heard_all(samples)
 
@@ -87,8 +90,9 @@ class Captioned:
 
     def _shown(self, step: Step) -> Step:
         if isinstance(step, Ask):
-            problem = f"{PROBLEMS[step.problem]} " if step.problem else ""
-            self.show({"text": problem + TOPICS[step.topic], "words": str(step.phrase or "")})
+            told = [*(NOTICES[notice] for notice in step.notices), *([PROBLEMS[step.problem]] if step.problem else [])]
+            progress = ["({} of {})".format(*step.progress)] if step.progress else []
+            self.show({"text": " ".join([*told, TOPICS[step.topic], *progress]), "words": str(step.phrase or "")})
         else:
             self.show({})
         return step

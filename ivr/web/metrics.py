@@ -9,6 +9,8 @@ from prometheus_client.registry import Collector
 from ivr.access.events import ResultEvent
 from ivr.node.node import Node
 from ivr.outcomes import Kind, Reason, Result
+from ivr.store.database import DatabaseError
+from ivr.store.queries.watch.alerts import AlertKind
 
 
 class _AmiCollector(Collector):
@@ -20,6 +22,25 @@ class _AmiCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         if announcer := self._node.announcer:
             yield GaugeMetricFamily("voicelatch_ami_up", "1 while the PBX answers over AMI.", announcer.problem is None)
+
+
+class _AlertCollector(Collector):
+    """Of the whole site, so every node gives the same."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def collect(self) -> Iterator[Metric]:
+        alerts = self._node.service.alerts
+        try:
+            counts, under_attack = alerts.open_by_kind(), alerts.under_attack()
+        except DatabaseError:
+            return  # The node's own figures matter most just then.
+        yield GaugeMetricFamily("voicelatch_under_attack", "1 while the site is under attack.", under_attack)
+        family = GaugeMetricFamily("voicelatch_open_alerts", "Alerts that nobody has dismissed.", labels=["kind"])
+        for kind in AlertKind:
+            family.add_metric([kind], counts[kind])
+        yield family
 
 
 class Metrics:
@@ -43,6 +64,7 @@ class Metrics:
         )
         Gauge("voicelatch_calls", "Calls in progress.", registry=registry).set_function(lambda: len(node.calls))
         registry.register(_AmiCollector(node))
+        registry.register(_AlertCollector(node))
 
     def count(self, event: ResultEvent) -> None:
         outcome = event.outcome

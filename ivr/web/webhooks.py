@@ -1,4 +1,4 @@
-"""Sending results to a webhook, signed as the Standard Webhooks specification has it. No call waits for this."""
+"""Sending results and alerts to a webhook, signed as Standard Webhooks specifies. No call waits for this."""
 
 import asyncio
 import base64
@@ -13,7 +13,8 @@ from ivr.errors import InputError
 from ivr.settings import Webhook
 from ivr.store.folder import Store
 from ivr.store.queries.outbox import Due, Outbox
-from ivr.web.api.models import ResultMessage
+from ivr.store.queries.watch.alerts import Alert
+from ivr.web.api.models import AlertMessage, ResultMessage
 
 if TYPE_CHECKING:
     from httpx2 import AsyncClient
@@ -66,6 +67,8 @@ class Sender:
             try:
                 if ended:
                     await asyncio.to_thread(self.outbox.add, ended)
+                if self._webhook.alerts:
+                    await asyncio.to_thread(self.outbox.add_alerts)
                 if now() >= sweep_at:
                     sweep_at = now() + _SWEEP_SECONDS
                     await asyncio.to_thread(self.outbox.add_missed)
@@ -81,15 +84,17 @@ class Sender:
         problems = await asyncio.gather(*(self._post(client, due) for due in batch))
         for due, problem in zip(batch, problems, strict=True):
             if problem:
-                log.warning("The webhook at %s %s, at try %d of call %d.", self.host, problem, due.tries, due.call.id)
+                log.warning("The webhook at %s %s, at try %d of %s.", self.host, problem, due.tries, due.name)
             await asyncio.to_thread(self.outbox.settle, due, problem)
 
     async def _post(self, client: "AsyncClient", due: Due) -> str | None:
         """What went wrong, if anything did."""
         from httpx2 import HTTPError
 
-        body = ResultMessage.of(due.call).model_dump_json().encode()
-        message_id, timestamp = self.outbox.message_id(due.call), f"{clock.now().timestamp():.0f}"
+        news = due.subject
+        message = AlertMessage.model_validate(news) if isinstance(news, Alert) else ResultMessage.of(news)
+        body = message.model_dump_json().encode()
+        message_id, timestamp = self.outbox.message_id(news), f"{clock.now().timestamp():.0f}"
         headers = {
             "Content-Type": "application/json",
             "User-Agent": "Voicelatch",

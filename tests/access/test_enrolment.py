@@ -27,7 +27,7 @@ def test_a_code_enrols_its_user_once(service):
     ]
     assert set(Counter(word for ask in caller.on("take") for word in ask.phrase.words).values()) == {3}
     assert service.people.get(ada.number).consent_at is not None
-    assert verify(service, "ada", ada.number).ended == "accepted/voice"
+    assert verify(service, "ada", ada.number).ended == "accepted/voice_and_pin_unknown_phone"
     assert Caller("eve", code=[code]).talk(service.enrolment()).ended == "unidentified/wrong_code"
 
 
@@ -209,7 +209,7 @@ class TestAdministrator:
             ("administration", boss),
         ]
         assert service.audit.search()[0].actor == f"user:{boss}"
-        assert verify(service, "ada", ada).ended == "accepted/voice"
+        assert verify(service, "ada", ada).ended == "accepted/voice_and_pin_unknown_phone"
 
     @pytest.mark.parametrize(("key", "ended"), [("1", "enrolled/top_up"), ("2", "enrolled/new_voice")])
     def test_chooses_between_a_top_up_and_a_new_enrolment(self, service, boss, key, ended):

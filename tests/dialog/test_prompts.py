@@ -36,8 +36,9 @@ def build(data):
 
 def test_the_shipped_sounds_are_those_of_the_shipped_texts():
     jobs = plan(None)
-    assert [job.folder.name for job in jobs] == ["de", "en"]
+    assert [job.folder.name for job in jobs] == ["de", "en", "es", "fr"]
     for job in jobs:
+        assert job.outdated == []
         assert set(clip_paths(job.folder)) == set(job.texts)
         assert set(sentence_names()) <= set(job.texts)
 
@@ -84,10 +85,10 @@ def test_a_call_for_one_user_reads_out_their_number(book, language, digits):
 def test_a_language_without_the_optional_prompts_has_them_in_english(book):
     lacks = ("call_back", "for_user", "not_you", "say_zero", "words/")
     own = {name: clip for name, clip in book.clips["de"].items() if not name.startswith(lacks)}
-    extended = PromptBook(book.clips | {"fr": own})
-    extended.require(serving("digits", language="fr"), load_vocabularies())
+    extended = PromptBook(book.clips | {"it": own})
+    extended.require(serving("digits", language="it"), load_vocabularies())
     prompts = [
-        each.compose(language, ["call_back"], for_user="1") for each, language in ((extended, "fr"), (book, "en"))
+        each.compose(language, ["call_back"], for_user="1") for each, language in ((extended, "it"), (book, "en"))
     ]
     assert np.array_equal(prompts[0].samples, prompts[1].samples)
 
@@ -145,14 +146,26 @@ def test_a_sites_vocabulary_works_once_its_missing_words_are_built(tmp_path):
 
 
 def test_a_new_language_needs_only_a_text_file(tmp_path):
-    lines = "".join(f'{name} = "Bonjour {index}"\n' for index, name in enumerate(sentence_names()))
-    write(tmp_path / "prompts/fr.toml", f"[prompts]\n{lines}")
-    write(tmp_path / "vocabularies/chiffres.toml", 'language = "fr"\nwords = ["zéro", "un", "deux", "trois", "six"]')
+    lines = "".join(f'{name} = "Buongiorno {index}"\n' for index, name in enumerate(sentence_names()))
+    write(tmp_path / "prompts/it.toml", f"[prompts]\n{lines}")
+    write(tmp_path / "vocabularies/giorni.toml", 'language = "it"\nwords = ["lunedì", "uno", "due", "tre", "sei"]')
     done = CliRunner().invoke(app, ["prompts", "build", "--data", str(tmp_path)])
-    assert "in the voice espeak:fr" in done.stdout
+    assert "in the voice espeak:it" in done.stdout
     book = PromptBook.load(tmp_path)
-    book.require(serving("chiffres"), load_vocabularies(tmp_path))
-    assert book.compose("fr", ["accepted"], Phrase((("zéro",),)), brief=True).seconds > 0.5
+    book.require(serving("giorni"), load_vocabularies(tmp_path))
+    assert book.compose("it", ["accepted"], Phrase((("lunedì",),)), brief=True).seconds > 0.5
+
+
+def test_a_site_names_itself_on_the_calls_that_it_places(tmp_path):
+    write(tmp_path / "prompts/it.toml", '[prompts]\ncalling_from = "Qui {organisation}."')
+    *_, job = plan(tmp_path, "Example Ltd")
+    assert job.texts == {"calling_from": "Qui Example Ltd."}
+    job.build()
+    book = PromptBook.load(tmp_path)
+    named = PromptBook({"en": book.clips["en"] | book.clips["it"]})
+    assert Ear(named).understand(named.compose("en", ["pin"], rung=True).samples) == ["calling_from", "pin"]
+    assert Ear(named).understand(named.compose("en", ["pin"]).samples) == ["pin"]
+    assert [plan(tmp_path, name)[-1].outdated for name in ("Example Ltd", "Other Ltd")] == [[], ["calling_from"]]
 
 
 def test_building_leaves_out_what_the_site_has_recorded(tmp_path):

@@ -92,7 +92,7 @@ def test_the_outbox_skips_old_and_trial_calls_outlives_a_node_and_gives_up(servi
     verify(service, "eve", "123456", origin=Origin(via="browser"))
     verify(service, "eve", "123456")
     outbox.add_missed()
-    assert [due.call.id for due in outbox.take(9)] == [3]
+    assert [due.subject.id for due in outbox.take(9)] == [3]
     assert outbox.take(9) == []
     time.advance(seconds=LEASE.total_seconds())
     for _ in RETRY_AFTER:

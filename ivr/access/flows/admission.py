@@ -28,6 +28,15 @@ def require_open(call: Call) -> None:
             raise Refusal(Result.BUSY, Reason.THROTTLED)
 
 
+def refuse_if_declined(call: Call, claim: Claim) -> None:
+    """No try is spent. The source is charged, since this shows that the number exists."""
+    if claim.user and claim.user.declined_at:
+        with call.service.database.writing() as session:
+            call.record.concern(session, claim.user.id, call.vocabulary.name)
+        call.record.mark_guessing(True)
+        raise Refusal(Result.UNIDENTIFIED, Reason.DECLINED_VOICE)
+
+
 def begin_try(call: Call, claim: Claim) -> None:
     with call.service.database.writing() as session:
         call.record.concern(session, claim.user.id if claim.user else None, call.vocabulary.name)
@@ -40,6 +49,8 @@ def begin_try(call: Call, claim: Claim) -> None:
 def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason, first_pin: str | None = None) -> Outcome:
     """For a proven claim. The user is read again, for they may have been suspended or erased during the call."""
     service, record = call.service, call.record
+    if proof:
+        proof.note_pass()
     with service.database.writing() as session:
         user = user_by_id(session, record.user_id, for_update=True)
         if user is None:

@@ -7,7 +7,7 @@ outcome is a failure.
 
 import logging
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -18,14 +18,15 @@ from ivr.access.events import ResultEvent
 from ivr.access.flows.log_record import LogRecord
 from ivr.access.limits import Source
 from ivr.access.resources import Resources
-from ivr.access.steps import Ask, Problem, Reply, Step, Topic
+from ivr.access.steps import Ask, Notice, Problem, Reply, Step, Topic
 from ivr.audio import RATE, Samples
 from ivr.errors import InputError
 from ivr.outcomes import Kind, Origin, Outcome, Reason, Result
 from ivr.scoring.engine import Claimant, Engine
 from ivr.settings import AccessPoint
 from ivr.store.database import DatabaseError
-from ivr.vocabulary import Vocabulary
+from ivr.store.tables import User
+from ivr.vocabulary import Vocabulary, vocabulary_for
 
 logger = logging.getLogger(__name__)
 
@@ -66,10 +67,13 @@ class Call:
         self.language = self.point.language or self.vocabulary.language
         self._engine: Engine | None = None
         self._claimant: Claimant | None = None
-        self._brief, self._for_user = False, ""
+        self._brief, self._rung, self._for_user = False, False, ""
+        self._notices: tuple[Notice, ...] = ()
+        self.wording: str | None = None
         self.record = LogRecord(kind, name, origin, pilot=self.point.pilot and kind is Kind.VERIFICATION)
         self.source = Source(service.store, name, origin)
         self._script = script(self)
+        self._after_failure: Callable[[], None] | None = None
         self._topics: set[Topic] = set()
         self._step: Step | None = None
         self._lock = threading.Lock()
@@ -97,9 +101,18 @@ class Call:
 
     def ask(self, topic: Topic, **how: Any) -> Ask:
         first = topic not in self._topics
-        for_user = "" if self._topics else self._for_user
+        opening = {} if self._topics else {"rung": self._rung, "for_user": self._for_user}
+        notices, self._notices = self._notices, ()
         self._topics.add(topic)
-        return Ask(topic, self.language, first=first, brief=self._brief, for_user=for_user, **how)
+        how |= opening | {"first": first, "brief": self._brief, "words_in": self.vocabulary.language}
+        return Ask(topic, self.language, notices=notices, **how)
+
+    def tell(self, *notices: Notice) -> None:
+        """Before the next question."""
+        self._notices += notices
+
+    def note_wording(self, text: str) -> None:
+        self.wording = text
 
     def ask_keys(
         self,
@@ -126,15 +139,34 @@ class Call:
         """For telling when an answer is complete."""
         self._engine, self._claimant = engine, claimant
 
+    def after_failure(self, conclude: Callable[[], None]) -> None:
+        """To be done if the call ends with its claim unproven, by a hang-up too."""
+        self._after_failure = conclude
+
     def be_brief(self, brief: bool) -> None:
         self._brief = brief
 
-    def announce(self, number: str) -> None:
-        """The first question says whose call this is, as we rang a telephone that anybody may answer."""
-        self._for_user = number
+    def announce(self, number: str = "") -> None:
+        """We rang a telephone that anybody may answer. The first question says who is calling, and for which user."""
+        self._rung, self._for_user = True, number
 
     def switch_to(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self.language = vocabulary, vocabulary.language
+
+    def address(self, user: User | None, *, enrolled: Collection[str] | None) -> None:
+        """Go on in the user's language, as far as the site has it. With `enrolled` None, the words stay as they are."""
+        if not (user and user.language):
+            return
+        if enrolled is not None:
+            usual = self.service.vocabularies[self.point.vocabulary]
+            self.vocabulary = vocabulary_for(self.service.vocabularies, usual, user.language, enrolled)
+        if user.language in self.service.languages:
+            self.language = user.language
+
+    def forget_language(self) -> None:
+        """Back to the access point's, for the next person on the line."""
+        self.vocabulary = self.service.vocabularies[self.point.vocabulary]
+        self.language = self.point.language or self.vocabulary.language
 
     def leave_door_shut(self) -> None:
         self.point = self.point.model_copy(update={"door": None})
@@ -195,8 +227,10 @@ class Call:
         try:
             with self.service.database.writing() as session:
                 self.record.finish(session, self.service.vault, result, reason)
-                if self.record.guessing and result is not Result.ERROR:
+                if guessed := self.record.guessing and result is not Result.ERROR:
                     self.source.count_failure(session)
+            if guessed and self._after_failure:
+                self._after_failure()
         except Exception as error:
             logger.error("A call that ended as %s could not be logged: %s", result, error)
         return Outcome(result, reason, self.language, doubt=self.record.doubt)
@@ -204,6 +238,8 @@ class Call:
     def _move_to(self, step: Step) -> Step:
         self.service.background.count_calls(isinstance(step, Ask) - isinstance(self._step, Ask))
         self._step = step
+        if isinstance(step, Outcome):
+            self._after_failure = None  # It holds the call's audio in a cycle.
         return step
 
     def _conclude(self, outcome: Outcome) -> Outcome:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ivr import clock
-from ivr.access.flows.admission import begin_try, require_open
+from ivr.access.flows.admission import begin_try, refuse_if_declined, require_open
 from ivr.access.flows.call import Call, Script, speech_of
-from ivr.access.flows.identification import Claim, claim_by_number
+from ivr.access.flows.identification import Claim, claim_by_number, take_language
 from ivr.access.flows.proof import Proof
 from ivr.access.flows.verification import conclude
 from ivr.access.resources import Resources
@@ -59,6 +59,8 @@ class Challenges:
         def script(call: Call) -> Script[Outcome]:
             require_open(call)
             claim = claim_by_number(call, printable(number))
+            take_language(call, claim)
+            refuse_if_declined(call, claim)
             begin_try(call, claim)
             issued.append(self._store(call, claim))
             while True:
@@ -82,6 +84,7 @@ class Challenges:
         claim, phrases = Claim(challenge.claim, user), challenge.phrases
 
         def script(call: Call) -> Script[Outcome]:
+            call.switch_to(service.vocabulary(row.vocabulary or call.vocabulary.name))
             proof = Proof(call, claim)
             for words, samples in zip(phrases, recordings, strict=False):
                 if not proof.decided:
@@ -114,4 +117,5 @@ class Challenges:
                 ),
             )
         needs_pin = bool(point.pin or proof.expected_doubt)
-        return Challenge(token, attempt.id, phrases, call.language, needs_pin, expires_at)
+        language = point.language if point.language and vocabulary.name == point.vocabulary else vocabulary.language
+        return Challenge(token, attempt.id, phrases, language, needs_pin, expires_at)

@@ -10,6 +10,7 @@ from ivr.outcomes import Kind, Origin
 from ivr.phones import plain_phone
 from ivr.settings import KnownPhones
 from ivr.store.database import Session
+from ivr.store.queries.watch.alerts import is_under_attack
 from ivr.store.queries.watch.phones import known_phones
 from ivr.store.tables import User
 from ivr.text import printable
@@ -40,10 +41,12 @@ def _among(peer: str, patterns: Iterable[str]) -> bool:
 class Circumstances:
     pin_settles_doubt: bool
     known_phone: bool
+    under_attack: bool
 
     @classmethod
     def of(cls, session: Session, call: Call, owner: User | None) -> Self:
         """`owner` is the stand-in where the claim is nobody's, so that the two cannot be told apart."""
         has_pin = owner is not None and owner.pin is not None
         settles = has_pin and call.point.pin_when_in_doubt and call.record.kind is Kind.VERIFICATION
-        return cls(settles, owner is not None and settles and phone_of(call) in known_phones(session, owner.id))
+        known = owner is not None and settles and phone_of(call) in known_phones(session, owner.id)
+        return cls(settles, known, not call.record.origin.trial and is_under_attack(session))

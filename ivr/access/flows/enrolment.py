@@ -1,12 +1,14 @@
 """The scripts of an enrolment, begun by a code or by an administrator."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from ivr.access.flows.admission import admit, begin_try, require_open
+from ivr.access.flows.admission import admit, begin_try, refuse_if_declined, require_open
 from ivr.access.flows.call import Call, Refusal, Script
 from ivr.access.flows.doubts import phone_of
-from ivr.access.flows.identification import by_keypad, claim_by_number
+from ivr.access.flows.identification import by_keypad, claim_by_number, take_language
 from ivr.access.flows.keyed_pins import choose_pin
 from ivr.access.flows.proof import Proof
 from ivr.access.flows.registration import Overtaken, Registration
@@ -15,20 +17,23 @@ from ivr.access.flows.top_ups import prove_owner, require_own_voice
 from ivr.access.flows.verification import prove_by_voice, second_factor
 from ivr.access.limits import Source
 from ivr.access.people.details import is_user_number
-from ivr.access.steps import CODE_DIGITS, KEY_FOR_NO, KEY_FOR_YES, NUMBER_DIGITS, Problem, Topic
+from ivr.access.steps import CODE_DIGITS, KEY_FOR_NO, KEY_FOR_YES, NUMBER_DIGITS, Notice, Problem, Topic
+from ivr.access.watch.enrolments import compare_enrolment
 from ivr.outcomes import Kind, Outcome, Reason, Result
 from ivr.scoring.answer import Answer
 from ivr.store.queries.audit import identity, note, voice_actor
 from ivr.store.queries.codes import live_code, spend_code
+from ivr.store.queries.consent import mark_declined
 from ivr.store.queries.references import Recorded, Take, new_take
 from ivr.store.queries.users import user_by_id
-from ivr.store.queries.voices import voice_of
+from ivr.store.queries.voices import vocabularies_of, voice_of
 from ivr.store.queries.watch.phones import remember_phone
 from ivr.store.tables import ID_WORD, EnrolmentCode, User
-from ivr.vocabulary import TAKES_A_WORD
+from ivr.vocabulary import TAKES_A_WORD, Phrase, family_of, vocabulary_for
 
 _CHOICES_OF_ID_WORD = 3
 _TRIES_AT_TOP_UP = 2
+_SECONDS_BESIDE_TAKES, _SECONDS_A_TAKE, _SECONDS_A_WORD = 40, 1.5, 1.3
 _YES_OR_NO = (KEY_FOR_YES, KEY_FOR_NO)
 
 
@@ -42,6 +47,8 @@ class Permit:
     administrator: str | None = None
     rung: bool = False
     """The code came with our own call, so whoever answered has not shown that they know it."""
+    own_words: bool = True
+    """The code names no vocabulary, so the user's language chooses among the access point's."""
 
 
 def enrol_by_code(call: Call, given: str) -> Script[Outcome]:
@@ -64,12 +71,18 @@ def enrol_by_code(call: Call, given: str) -> Script[Outcome]:
     if code.vocabulary and code.vocabulary != call.vocabulary.name:
         call.switch_to(service.vocabularies[code.vocabulary])
     rung = bool(given) and not call.record.origin.trial
-    return (yield from _enrol(call, Permit(code.user_id, code.top_up, code=code.digest, rung=rung)))
+    return (
+        yield from _enrol(
+            call, Permit(code.user_id, code.top_up, code=code.digest, rung=rung, own_words=not code.vocabulary)
+        )
+    )
 
 
 def enrol_by_administrator(call: Call) -> Script[Outcome]:
     require_open(call)
     claim = yield from by_keypad(call)
+    take_language(call, claim)
+    refuse_if_declined(call, claim)
     begin_try(call, claim)
     proof = Proof(call, claim)
     yield from prove_by_voice(call, proof, pin_instead=False)
@@ -85,41 +98,53 @@ def enrol_by_administrator(call: Call) -> Script[Outcome]:
     if not (user := claim_by_number(call, number or "").user):
         raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
     with call.service.database.reading() as session:
-        enrolled = voice_of(session, user.id, call.vocabulary.name) is not None
+        names = vocabularies_of(session, user.id)
+    usual = call.service.vocabularies[call.point.vocabulary]
+    enrolled = vocabulary_for(call.service.vocabularies, usual, user.language, names).name in names
     top_up = enrolled and (yield from _choice(call, Topic.TOP_UP, _YES_OR_NO)) == KEY_FOR_YES
     yield from _choice(call, Topic.HAND_OVER, (KEY_FOR_YES,))
+    call.forget_language()
     return (yield from _enrol(call, Permit(user.id, top_up, administrator=claim.key)))
 
 
 def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
-    service, vocabulary, points = call.service, call.vocabulary, call.service.settings.access_points.values()
+    service, points = call.service, call.service.settings.access_points.values()
     with service.database.writing() as session:
         user = _enrollable(user_by_id(session, permit.user_id))
+        enrolled = vocabularies_of(session, user.id) if permit.top_up else ()
+        call.address(user, enrolled=enrolled if permit.own_words else None)
+        vocabulary = call.vocabulary
         call.record.concern(session, user.id, vocabulary.name)
         voice = voice_of(session, user.id, vocabulary.name) if permit.top_up else None
         has_id_word = voice_of(session, user.id, ID_WORD) is not None
     registration = Registration(service, vocabulary)
     keeps_audio = service.settings.privacy.keep_audio_days > 0
-    call.announce(user.number if permit.rung else "")
+    here = [
+        each for each in points if vocabulary in family_of(service.vocabularies, service.vocabularies[each.vocabulary])
+    ]
+    script = vocabulary.short_script() if voice else vocabulary.script()
+    if permit.rung:
+        call.announce(user.number)
+    call.tell(Notice.WELCOME, _duration(script))
 
     proven = not permit.rung
     if voice and not proven:
         proven = yield from prove_owner(call, user, has_id_word=has_id_word)
     if voice is None:
         if (yield from _choice(call, Topic.CONSENT, _YES_OR_NO, keeps_audio=keeps_audio)) == KEY_FOR_NO:
+            _note_declined(call, user)
             if not any(point.pin_instead for point in points):
                 raise Refusal(Result.DENIED, Reason.NO_CONSENT)
             registration.pin_hash = yield from _choose_pin(call)
             return _store(call, permit, registration, Reason.PIN_ONLY)
         registration.consent = f"by key, in language {call.language}" + (", with answers kept" if keeps_audio else "")
+        registration.wording = call.wording
 
-    here = [point for point in points if point.vocabulary == vocabulary.name]
     if any(point.identify == "id_word" for point in here) and not (voice and has_id_word) and not user.trial:
         registration.id_word((yield from _choose_id_word(call, user)))
 
     engine = service.engines.of(vocabulary)
     call.listen_with(engine)
-    script = vocabulary.short_script() if voice else vocabulary.script()
     earlier = takes_on_record(call, engine, voice) if voice else []
     answers = yield from record_takes(call, engine, Topic.TAKE, script, earlier=earlier, other_handset=bool(voice))
     if voice:
@@ -140,6 +165,19 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
     raise Refusal(Result.ERROR, Reason.FAULT)
 
 
+def _duration(script: Sequence[Phrase]) -> Notice:
+    seconds = _SECONDS_BESIDE_TAKES + sum(_SECONDS_A_TAKE + _SECONDS_A_WORD * len(each.words) for each in script)
+    return Notice.ONE_MINUTE if seconds < 75 else Notice.TWO_MINUTES if seconds < 150 else Notice.SOME_MINUTES
+
+
+def _note_declined(call: Call, user: User) -> None:
+    """An earlier consent stands until it is withdrawn: a slip of the finger must not delete a voice."""
+    with call.service.database.writing() as session:
+        if (row := user_by_id(session, user.id, for_update=True)) and not vocabularies_of(session, user.id):
+            mark_declined(row)
+            note(session, voice_actor(user.number), "decline", user.id)
+
+
 def _store(call: Call, permit: Permit, registration: Registration, how: Reason) -> Outcome:
     """The code is spent only here, so a call that breaks off can be made again."""
     with call.service.database.writing() as session:
@@ -153,6 +191,9 @@ def _store(call: Call, permit: Permit, registration: Registration, how: Reason) 
             remember_phone(session, user.id, phone)
         user.pin_instead = user.pin_instead or how is Reason.PIN_ONLY
         call.record.finish(session, call.service.vault, Result.ENROLLED, how)
+    if how is Reason.NEW_VOICE and not user.trial:
+        compare = partial(compare_enrolment, call.service, user.id, call.vocabulary, call.record.id)
+        call.service.background.submit(compare, owed=True)
     call.service.background.submit(call.service.refresh_caches)
     return Outcome(Result.ENROLLED, how, user=identity(user))
 

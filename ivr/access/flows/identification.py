@@ -8,6 +8,7 @@ from ivr.access.people.details import is_user_number
 from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_YES, NUMBER_DIGITS, Problem, Topic
 from ivr.outcomes import Reason, Result
 from ivr.store.queries.users import only_user, only_user_with_phone
+from ivr.store.queries.voices import some_user, vocabularies_of
 from ivr.store.tables import User
 from ivr.text import printable
 
@@ -23,6 +24,20 @@ class Claim:
 
 def identify(call: Call, passed: str) -> Script[Claim]:
     """In the access point's way, and failing that by keypad."""
+    claim = yield from _claim(call, passed)
+    take_language(call, claim)
+    return claim
+
+
+def take_language(call: Call, claim: Claim) -> None:
+    """A number that is nobody's gets the language of some user, or a language would show that a number exists."""
+    with call.service.database.reading() as session:
+        user = claim.user or some_user(session, int(call.service.vault.digest("language", claim.key), 16))
+        enrolled = vocabularies_of(session, user.id) if user and user.language else []
+    call.address(user, enrolled=enrolled)
+
+
+def _claim(call: Call, passed: str) -> Script[Claim]:
     way, passed = call.point.identify, printable(passed)
     if callbacks.is_id(passed):
         return (yield from _rung(call, passed))
@@ -64,6 +79,8 @@ def _rung(call: Call, call_back: str) -> Script[Claim]:
         if user is None:
             raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)
         call.record.concern(session, user.id, call.vocabulary.name)
+    call.address(user, enrolled=None)
+    call.announce()
     key = yield from call.ask_keys(Topic.CALL_BACK, 1, (KEY_FOR_YES, KEY_FOR_PERSON).__contains__)
     if key is None:
         raise Refusal(Result.UNIDENTIFIED, Reason.NO_INPUT)

@@ -33,6 +33,7 @@ class Registration:
     service: Resources
     vocabulary: Vocabulary
     consent: str | None = None
+    wording: str | None = None
     pin_hash: str | None = None
     _new_voice: tuple[Sequence[Take], Voiceprint, bool] | None = None
     _top_up: Revision | None = None
@@ -68,7 +69,9 @@ class Registration:
         if self.pin_hash:
             pins.store_pin(session, service.vault, user, self.pin_hash)
         if self.consent:
-            user.consent_at, user.consent = clock.now(), self.consent
+            user.consent_at, user.consent, user.consent_wording = clock.now(), self.consent, self.wording
+            if user.declined_at:  # The PIN alone was their way in for want of a voice.
+                user.declined_at, user.pin_instead = None, False
         end_codes(session, user.id)
         mark_active(user)
         forgive(session, user.number)

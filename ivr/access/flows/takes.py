@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ivr.access.flows.call import Call, Refusal, Script, speech_of
-from ivr.access.steps import PROBLEM_OF, Problem, Topic
+from ivr.access.steps import PROBLEM_OF, Notice, Problem, Topic
 from ivr.outcomes import Reason, Result
 from ivr.scoring.answer import Answer
 from ivr.scoring.bundle import bundle
@@ -15,6 +15,7 @@ from ivr.store.tables import Voice
 from ivr.vocabulary import Phrase
 
 _RETAKES_OF_ONE, _RETAKES_FOR_DIFFERING = 3, 2
+_FEWEST_FOR_PROGRESS = 6
 _DIFFERENCES = (Flaw.DISAGREES, Flaw.STRAY_SOUND, Flaw.CUT_OFF)
 """Found only by comparing takes, which can blame the wrong one."""
 _REASONS = {Flaw.NO_SPEECH: Reason.NO_SPEECH, Flaw.WRONG_WORDS: Reason.WRONG_WORDS}
@@ -53,7 +54,10 @@ def record_takes(
     while missing := [index for index in flaws if index not in good]:
         index = missing[0]
         phrase, problem = phrases[index], PROBLEM_OF[flaws[index][-1]] if flaws[index] else problem
-        reply = yield call.ask(topic, phrase=phrase, problem=problem, speech=True)
+        if topic is Topic.TAKE and len(phrases) >= _FEWEST_FOR_PROGRESS and not flaws[index]:
+            marks = {(len(phrases) + 1) // 2: [Notice.HALFWAY], len(phrases) - 1: [Notice.LAST_ONE]}
+            call.tell(*marks.get(index, ()))
+        reply = yield call.ask(topic, phrase=phrase, problem=problem, speech=True, progress=(index + 1, len(phrases)))
         answer, problem = engine.hear(speech_of(reply), phrase.words if phrase else ()), None
         good[index] = answer
         # A take that disagrees with its fellows shows only once they are there, so all are reviewed each time.

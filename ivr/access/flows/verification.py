@@ -1,6 +1,6 @@
 """The script of a verification call."""
 
-from ivr.access.flows.admission import admit, begin_try, require_open
+from ivr.access.flows.admission import admit, begin_try, refuse_if_declined, require_open
 from ivr.access.flows.call import Call, Refusal, Script, speech_of
 from ivr.access.flows.doubts import phone_of
 from ivr.access.flows.identification import Claim, identify
@@ -8,11 +8,12 @@ from ivr.access.flows.keyed_pins import ask_pin, choose_pin, require_pin
 from ivr.access.flows.learning import learn_later
 from ivr.access.flows.proof import Proof
 from ivr.access.flows.takes import TooManyRetakes, record_takes, takes_on_record
-from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PROBLEM_OF, Topic
+from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PROBLEM_OF, Notice, Topic
 from ivr.outcomes import Doubt, Outcome, Reason, Result
 from ivr.scoring.answer import Answer
 from ivr.scoring.verdicts import Flaw
 from ivr.store.queries.references import Recorded, reference_facts
+from ivr.store.queries.watch.alerts import is_under_attack
 from ivr.store.queries.watch.phones import has_passed_from
 from ivr.vocabulary import TAKES_A_WORD
 
@@ -22,13 +23,18 @@ _STRUGGLING_AFTER_ANSWERS = 3
 def verify(call: Call, passed: str) -> Script[Outcome]:
     require_open(call)
     claim = yield from identify(call, passed)
+    user = claim.user
+    by_pin = user and user.declined_at and user.pin and user.pin_instead and call.point.pin_instead
+    if not by_pin:
+        refuse_if_declined(call, claim)
     begin_try(call, claim)
-    proof = Proof(call, claim)
-    if not (yield from prove_by_voice(call, proof, pin_instead=call.point.pin_instead)):
-        pin = yield from ask_pin(call)
-        require_pin(call, claim, pin, alone=True)
-        return admit(call, claim, None, Reason.PIN)
-    return (yield from conclude(call, claim, proof, can_ask_more=True))
+    if not by_pin:
+        proof = Proof(call, claim)
+        if (yield from prove_by_voice(call, proof, pin_instead=call.point.pin_instead)):
+            return (yield from conclude(call, claim, proof, can_ask_more=True))
+    pin = yield from ask_pin(call)
+    require_pin(call, claim, pin, alone=True)
+    return admit(call, claim, None, Reason.PIN)
 
 
 def conclude(call: Call, claim: Claim, proof: Proof, *, can_ask_more: bool) -> Script[Outcome]:
@@ -41,8 +47,10 @@ def conclude(call: Call, claim: Claim, proof: Proof, *, can_ask_more: bool) -> S
         how = (yield from second_factor(call, claim)) if call.point.pin else Reason.VOICE
     spoiled = proof.health.failing[0] if can_ask_more and proof.beyond_doubt and proof.health.failing else None
     repairs = (yield from _record_anew(call, proof, spoiled)) if spoiled and call.service.background.give_room() else []
-    choosing = can_ask_more and _may_choose_first_pin(call, claim, proof)
-    first_pin = (yield from choose_pin(call, optional=True)) if choosing else None
+    first_pin = None
+    if can_ask_more and _may_choose_first_pin(call, claim, proof):
+        call.tell(Notice.FIRST_PIN)
+        first_pin = yield from choose_pin(call, optional=True)
     outcome = admit(call, claim, proof, how, first_pin)
     if call.record.result is Result.ACCEPTED:
         learn_later(call, proof, spoiled, repairs, with_pin=how is not Reason.VOICE)
@@ -99,7 +107,7 @@ def _may_choose_first_pin(call: Call, claim: Claim, proof: Proof) -> bool:
     if not (user and not user.pin and call.point.pin_when_in_doubt and proof.beyond_doubt and phone_of(call)):
         return False
     with call.service.database.reading() as session:
-        return has_passed_from(session, user.id, call.record.origin)
+        return not is_under_attack(session) and has_passed_from(session, user.id, call.record.origin)
 
 
 def _record_anew(call: Call, proof: Proof, word: str) -> Script[list[Answer]]:

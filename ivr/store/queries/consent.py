@@ -7,6 +7,7 @@ from ivr import clock
 from ivr.store.queries.codes import end_codes
 from ivr.store.queries.voices import id_words_changed
 from ivr.store.tables import Attempt, HeardAnswer, KeptAnswer, User, Voice
+from ivr.store.watch_tables import RefusedVoice
 
 
 def mark_declined(user: User) -> None:
@@ -16,7 +17,7 @@ def mark_declined(user: User) -> None:
 
 def withdraw_voice(session: Session, user: User) -> None:
     """Deletes all that was recorded of them or measured from it. They stay a user, who has declined."""
-    for table in (Voice, HeardAnswer, KeptAnswer):
+    for table in (Voice, HeardAnswer, KeptAnswer, RefusedVoice):
         session.execute(delete(table).filter_by(user_id=user.id))
     session.execute(update(Attempt).filter_by(user_id=user.id).values(score=None, answers=[]))
     id_words_changed(session)

@@ -18,6 +18,7 @@ from ivr.store.tables import (
     Throttle,
     User,
 )
+from ivr.store.watch_tables import StoredAlert
 
 _ROWS_A_TRANSACTION = 2000
 
@@ -35,6 +36,7 @@ def delete_logs(database: Database, now: datetime, kept: timedelta, own: Mapping
     for condition, time in _log_parts(kept, own):
         _delete(database, Attempt, condition & (Attempt.started_at < now - time))
     _delete(database, AuditEntry, AuditEntry.at < now - kept)
+    _delete(database, StoredAlert, StoredAlert.at < now - kept)
 
 
 def _log_parts(kept: timedelta, own: Mapping[str, timedelta]) -> list[tuple[ColumnElement[bool], timedelta]]:

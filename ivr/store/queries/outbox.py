@@ -1,4 +1,4 @@
-"""The results that one webhook has yet to get. They wait in the database, and one node at a time tries each."""
+"""The results and alerts that one webhook has yet to get. They wait in the database, and one node tries each."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ from ivr.outcomes import Kind
 from ivr.store.database import locked_row
 from ivr.store.folder import Store
 from ivr.store.queries.log import SETTLED_AFTER, Entry, entry
+from ivr.store.queries.watch.alerts import Alert, alert
 from ivr.store.tables import Attempt, Fact
+from ivr.store.watch_tables import AlertDelivery, StoredAlert
 from ivr.store.web_tables import Delivery
 
 RETRY_AFTER = tuple(timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 3600, 6 * 3600))
@@ -23,9 +25,13 @@ _LOOK_BACK = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Due:
-    call: Entry
+    subject: Entry | Alert
     tries: int
     """With this one."""
+
+    @property
+    def name(self) -> str:
+        return f"{'alert' if isinstance(self.subject, Alert) else 'call'} {self.subject.id}"
 
 
 @dataclass(frozen=True)
@@ -41,14 +47,14 @@ class Outbox:
         self._database = store.database
         self.key = store.vault.digest("webhook", url)
         self._fact = f"webhook {self.key}"
-        self._ours = Delivery.webhook == self.key
         with self._database.writing() as session:
             newest = session.scalar(select(func.max(Attempt.id))) or 0
             self._after = int(locked_row(session, Fact, name=self._fact, value=str(newest)).value)
 
-    def message_id(self, call: Entry) -> str:
+    def message_id(self, subject: Entry | Alert) -> str:
         """The same at each try. The time is in it because the log's ids come again after a restore."""
-        return f"{self.key[:8]}-{call.id}-{call.started_at.astimezone(UTC):%Y%m%d%H%M%S%f}"
+        name, at = (f"a{subject.id}", subject.at) if isinstance(subject, Alert) else (subject.id, subject.started_at)
+        return f"{self.key[:8]}-{name}-{at.astimezone(UTC):%Y%m%d%H%M%S%f}"
 
     def add(self, attempts: Collection[int]) -> None:
         self._add(Attempt.id.in_(attempts))
@@ -58,33 +64,55 @@ class Outbox:
         ended = Attempt.seconds.is_not(None) | (Attempt.started_at < clock.now() - SETTLED_AFTER)
         self._add((Attempt.started_at > clock.now() - _LOOK_BACK) & ended)
 
-    def take(self, most: int) -> list[Due]:
-        now = clock.now()
-        set_by_a_fast_clock = Delivery.due_at > now + max(RETRY_AFTER) + LEASE
-        due = select(Delivery, Attempt).join(Attempt).where(self._ours, (Delivery.due_at <= now) | set_by_a_fast_clock)
-        due = due.order_by(Delivery.due_at).limit(most).with_for_update(of=Delivery, skip_locked=True)
+    def add_alerts(self) -> None:
+        added = select(AlertDelivery).filter_by(webhook=self.key, alert_id=StoredAlert.id).exists()
+        new = select(StoredAlert.id).where(StoredAlert.at > clock.now() - _LOOK_BACK, ~added)
+        with self._database.reading() as session:
+            if session.scalar(new.limit(1)) is None:
+                return
         with self._database.writing() as session:
-            rows = session.execute(due).all()
-            for delivery, _ in rows:
-                delivery.tries += 1
-                delivery.due_at = now + LEASE
-            return [Due(entry(attempt), delivery.tries) for delivery, attempt in rows]
+            locked_row(session, Fact, name=self._fact)
+            session.add_all(
+                AlertDelivery(alert_id=each, webhook=self.key, tries=0, due_at=clock.now())
+                for each in session.scalars(new).all()
+            )
+
+    def take(self, most: int) -> list[Due]:
+        """Alerts first."""
+        now, taken = clock.now(), list[Due]()
+        with self._database.writing() as session:
+            for table, subjects in ((AlertDelivery, StoredAlert), (Delivery, Attempt)):
+                set_by_a_fast_clock = table.due_at > now + max(RETRY_AFTER) + LEASE
+                due = select(table, subjects).join(subjects).where(table.webhook == self.key)
+                due = due.where((table.due_at <= now) | set_by_a_fast_clock).order_by(table.due_at)
+                due = due.limit(most - len(taken)).with_for_update(of=table, skip_locked=True)
+                for delivery, row in session.execute(due).all():
+                    delivery.tries += 1
+                    delivery.due_at = now + LEASE
+                    taken.append(Due(alert(row) if isinstance(row, StoredAlert) else entry(row), delivery.tries))
+        return taken
 
     def settle(self, due: Due, problem: str | None) -> None:
         again = clock.now() + RETRY_AFTER[due.tries - 1] if problem and due.tries <= len(RETRY_AFTER) else None
         with self._database.writing() as session:
-            that = update(Delivery).where(self._ours, Delivery.attempt_id == due.call.id)
-            session.execute(that.values(due_at=again))
+            if isinstance(due.subject, Alert):
+                that = update(AlertDelivery).filter_by(alert_id=due.subject.id)
+            else:
+                that = update(Delivery).filter_by(attempt_id=due.subject.id)
+            session.execute(that.filter_by(webhook=self.key).values(due_at=again))
             locked_row(session, Fact, name=f"{self._fact} problem").value = problem or ""
 
     def backlog(self) -> Backlog:
         with self._database.reading() as session:
-            waiting = session.scalars(select(func.count()).where(self._ours, Delivery.due_at.is_not(None))).one()
+            waiting = sum(
+                session.scalars(select(func.count()).where(table.webhook == self.key, table.due_at.is_not(None))).one()
+                for table in (Delivery, AlertDelivery)
+            )
             problem = session.scalar(select(Fact.value).filter_by(name=f"{self._fact} problem"))
         return Backlog(waiting, problem or None)
 
     def _add(self, which: ColumnElement[bool]) -> None:
-        added = select(Delivery).where(self._ours, Delivery.attempt_id == Attempt.id).exists()
+        added = select(Delivery).filter_by(webhook=self.key, attempt_id=Attempt.id).exists()
         wanted = (Attempt.via != "browser") & (Attempt.kind != Kind.ADMINISTRATION)
         with self._database.writing() as session:
             locked_row(session, Fact, name=self._fact)

@@ -19,6 +19,18 @@ def voice_of(session: Session, user_id: int, vocabulary: str) -> Voice | None:
     return session.scalar(select(Voice).filter_by(user_id=user_id, vocabulary=vocabulary))
 
 
+def vocabularies_of(session: Session, user_id: int | None = None) -> Sequence[str]:
+    """Those in which a user has enrolled, or anybody has."""
+    query = select(Voice.vocabulary).distinct()
+    return session.scalars(query if user_id is None else query.filter_by(user_id=user_id)).all()
+
+
+def some_user(session: Session, choice: int) -> User | None:
+    """The same choice gives the same one for as long as it can, since user numbers are drawn at random and stay."""
+    real, start = select(User).where(~User.trial).order_by(User.number).limit(1), str(100_000 + choice % 900_000)
+    return session.scalar(real.where(User.number >= start)) or session.scalar(real)
+
+
 def voice_by_id(session: Session, voice_id: int, *, for_update: bool = False) -> Voice | None:
     return session.get(Voice, voice_id, with_for_update=for_update, populate_existing=True)
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ivr.access.steps import NUMBER_DIGITS
 from ivr.outcomes import Doubt, Identity, Kind, Reason, Result
 from ivr.store.queries.log import Entry
+from ivr.store.queries.watch.alerts import AlertKind
 from ivr.text import MOST_LETTERS
 
 LARGEST_ID = 2**31 - 1
@@ -188,6 +189,18 @@ class ResultMessage(Outcome, _Call):
     @classmethod
     def of(cls, call: Entry) -> Self:
         return cls(**dict(_Call.model_validate(call)), **dict(Outcome.from_log(call)))
+
+
+class AlertMessage(Shown):
+    type: Literal["alert"] = "alert"
+    id: int
+    at: datetime
+    kind: AlertKind
+    call: int | None
+    user: Identity | None
+    """Who has enrolled, if the alert is about an enrolment."""
+    other_user: Identity | None
+    """Whom they sound like."""
 
 
 class NewChallenge(Given):

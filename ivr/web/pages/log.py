@@ -25,7 +25,7 @@ _A_PAGE = 50
 _ROWS_A_QUERY = 500
 _COLUMNS = (
     *("id", "time", "kind", "via", "access_point", "caller_id", "user_number", "name", "external_id"),
-    *("result", "reason", "pilot", "answers", "seconds", "score"),
+    *("result", "reason", "pilot", "answers", "seconds", "score", "doubt"),
 )
 
 Day = Annotated[date, Field(ge=date(1970, 1, 2), lt=date(9000, 1, 1))]
@@ -82,7 +82,8 @@ def one_call(visit: Visit, call: CallId) -> Response:
     judged = [verdict for verdict in Verdict if verdict.about_voice]
     words = sum(len(answer.words.split()) for answer in entry.answers if answer.verdict in judged)
     needed = threshold(point.false_acceptance, words) if point and words else None
-    return visit.page("call.html", call=entry, point=point, needed=needed)
+    can_list = visit.operator.administers and visit.service.watchlist.can_list(entry.id)
+    return visit.page("call.html", call=entry, point=point, needed=needed, can_list=can_list)
 
 
 def _table(log: Log, conditions: dict[str, Any], zone: tzinfo | None) -> Iterator[bytes]:
@@ -98,5 +99,5 @@ def _cells(call: Entry, zone: tzinfo | None) -> tuple[object, ...]:
     started = call.started_at.astimezone(zone).isoformat(" ", "seconds")
     user = (call.user.number, call.user.name, call.user.external_id) if call.user else ("", "", "")
     result = ("in progress", "") if is_in_progress(call) else (call.result, call.reason)
-    ending = *result, int(call.pilot), len(call.answers), call.seconds, call.score
+    ending = *result, int(call.pilot), len(call.answers), call.seconds, call.score, call.doubt
     return call.id, started, call.kind, call.via, call.access_point, call.caller_id, *user, *ending

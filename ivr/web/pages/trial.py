@@ -12,6 +12,7 @@ from ivr.errors import InputError
 from ivr.node.node import LiveCall
 from ivr.outcomes import Kind, Origin
 from ivr.store.queries.users import Concern
+from ivr.vocabulary import vocabulary_for
 from ivr.web.backend import Backend, TheBackend, TheOperator
 from ivr.web.explanations import REASONS, RESULTS
 from ivr.web.handset import BrowserLine, Captioned, Display
@@ -85,8 +86,12 @@ def _dial(
     if not person.trial:
         raise InputError("The handset is for trial users only.")
     if kind is Kind.ENROLMENT:
-        code = service.people.issue_code(number, point.vocabulary, actor=operator.actor)
+        code = service.people.issue_code(number, actor=operator.actor)
         return LiveCall(kind, name, origin), service.enrolment(name, origin, code.digits, point)
-    if not any(enrolled.vocabulary == point.vocabulary for enrolled in person.enrolments):
+    enrolled = [each.vocabulary for each in person.enrolments]
+    if (
+        vocabulary_for(service.vocabularies, service.vocabularies[point.vocabulary], person.language, enrolled).name
+        not in enrolled
+    ):
         raise InputError(f"Enrol {person.name} first.")
     return LiveCall(kind, name, origin), service.verification(name, origin, number, point)

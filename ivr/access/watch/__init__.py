@@ -1,0 +1,1 @@
+"""Noticing attacks: one voice that tries many users, the watchlist, and one person who enrols twice."""
