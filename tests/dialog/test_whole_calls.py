@@ -85,7 +85,8 @@ def test_an_enrolment_is_stored_whole_or_not_at_all(service, call):
         assert all(stored) if outcome.result == "enrolled" else not any(stored)
         assert service.log.search()[0].result == outcome.result
     asked = sentences(heard)
-    assert asked[:3] == [["code"], ["consent", "consent_keys"], ["new_id_word"]]
+    assert asked[:3] == [["code"], ["welcome", "two_minutes", "consent", "consent_keys"], ["new_id_word"]]
+    assert person.consent_wording.startswith("We will keep recordings of your voice")
     assert asked[-3:] == [["new_pin"], ["repeat_pin"], ["enrolled"]]
 
 
