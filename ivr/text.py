@@ -1,5 +1,6 @@
 """Text that comes from users and from the PBX."""
 
+import json
 import re
 import unicodedata
 
@@ -39,3 +40,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def printable(text: str, most: int = MOST_LETTERS) -> str:
     """Text from outside, fit for the log and for a query."""
     return "".join(sign if sign.isprintable() else " " for sign in text[:most]).strip()
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, default=lambda moment: moment.isoformat(timespec="seconds"))

@@ -1,10 +1,9 @@
 """The part of the service that needs no scoring, and so opens quickly: people and the logs."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ivr.access import housekeeping
-from ivr.access.people.recordings import Recordings
 from ivr.access.people.users import People
 from ivr.errors import InputError
 from ivr.settings import SETTINGS_FILE
@@ -15,6 +14,9 @@ from ivr.store.queries.facts import fact
 from ivr.store.queries.log import Log
 from ivr.store.vault import KEY_FACT
 from ivr.vocabulary import Vocabulary, load_vocabularies, vocabulary_named
+
+if TYPE_CHECKING:
+    from ivr.access.people.recordings import Recordings
 
 
 class Records:
@@ -31,7 +33,6 @@ class Records:
         self.people = People(store, self.vocabularies)
         self.log = Log(store)
         self.audit = Audit(store)
-        self.recordings = Recordings(store)
         self.erased_again = housekeeping.erase_again(store)
         """How many erased users a restore had brought back."""
 
@@ -44,6 +45,12 @@ class Records:
         except BaseException:
             store.database.close()
             raise
+
+    @property
+    def recordings(self) -> "Recordings":
+        from ivr.access.people.recordings import Recordings  # The audio libraries would double a command's time.
+
+        return Recordings(self.store)
 
     def vocabulary(self, name: str) -> Vocabulary:
         return vocabulary_named(self.vocabularies, name)

@@ -1,5 +1,6 @@
 """The table of commands. Their modules import the heavy libraries only when a command runs, so help is quick."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -76,3 +77,5 @@ def main() -> None:
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or leaving would search all the libraries' objects for garbage

@@ -32,7 +32,7 @@ def actor() -> str:
 
 
 def print_json(value: Any) -> None:
-    from ivr.access.people.recordings import as_json
+    from ivr.text import as_json
 
     typer.echo(as_json(value))
 

@@ -6,11 +6,11 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Engine, create_engine, inspect, make_url
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session as Session
 
@@ -129,7 +129,7 @@ def add_rows(session: Session, *rows: Base) -> None:
 def locked_row(session: Session, table: type[Row], **values: Any) -> Row:
     """The row with this primary key, made from `values` if there is none, and held until the transaction ends."""
     key = inspect(table).primary_key[0].name
-    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
+    insert = import_module(f"sqlalchemy.dialects.{session.get_bind().dialect.name}").insert
     # An update that changes nothing takes the lock in the same statement, so no delete can come between.
     upsert = insert(table).values(values).on_conflict_do_update(index_elements=[key], set_={key: values[key]})
     return session.scalars(upsert.returning(table), execution_options={"populate_existing": True}).one()

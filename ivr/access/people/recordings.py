@@ -1,6 +1,5 @@
 """The audio that a site holds, for those who may hear or export it. Each such use is written to the audit log."""
 
-import json
 import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -19,12 +18,9 @@ from ivr.store.queries.log import Log
 from ivr.store.queries.references import Recording, ReferenceFacts, recordings_of, reference_audio, reference_facts
 from ivr.store.queries.users import real_users
 from ivr.store.tables import ID_WORD
+from ivr.text import as_json
 
 _EXPORT_FORMAT = 1
-
-
-def as_json(value: object) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False, default=lambda moment: moment.isoformat(timespec="seconds"))
 
 
 class Recordings:

@@ -15,6 +15,7 @@ from ivr.access.background import Background
 from ivr.access.voiceprints.engines import Engines
 from ivr.access.voiceprints.voices import Voices
 from ivr.errors import InputError
+from ivr.scoring.arrays import Arrays, deserialise, serialise
 from ivr.scoring.engine import SITE_SAMPLE
 from ivr.scoring.speaker.published import PublishedModel, fetch, is_repository
 from ivr.scoring.speaker.second_opinion import FEWEST_USERS, PublishedCohort, PublishedVoice, SecondOpinion
@@ -134,7 +135,8 @@ class Published:
                 return
             try:
                 with database.reading() as session:
-                    takes, old = read_takes(session, vault, voice), read_vectors(session, vault, voice.id, model.stamp)
+                    takes = read_takes(session, vault, voice)
+                old = self._arrays(voice.id, model)
             except DamagedValue as error:
                 logger.warning("Voice %d cannot be prepared for the published model: %s", voice.id, error)
                 continue
@@ -147,7 +149,7 @@ class Published:
                 "texts": np.array(texts, str),
             }
             with database.writing() as session:
-                write_vectors(session, vault, voice, model.stamp, arrays)
+                write_vectors(session, vault, voice, model.stamp, serialise(arrays))
 
     def _try(self, vocabulary: Vocabulary, model: PublishedModel) -> None:
         engine, versions, last = (
@@ -190,6 +192,10 @@ class Published:
             return prepared_versions(session, vocabulary.name, model.stamp, SITE_SAMPLE)
 
     def _read(self, voice_id: int, model: PublishedModel) -> PublishedVoice | None:
-        with self._store.database.reading() as session:
-            arrays = read_vectors(session, self._store.vault, voice_id, model.stamp)
+        arrays = self._arrays(voice_id, model)
         return PublishedVoice(arrays["vectors"], arrays["texts"].tolist()) if arrays else None
+
+    def _arrays(self, voice_id: int, model: PublishedModel) -> Arrays | None:
+        with self._store.database.reading() as session:
+            stored = read_vectors(session, self._store.vault, voice_id, model.stamp)
+        return deserialise(stored, "a voice's vectors") if stored else None

@@ -6,7 +6,6 @@ from sqlalchemy import Select, delete, distinct, func, insert, select
 from sqlalchemy.orm import Session
 
 from ivr import clock
-from ivr.scoring.arrays import Arrays, deserialise, serialise
 from ivr.scoring.checks.health import Health
 from ivr.store.queries.facts import locked_fact
 from ivr.store.tables import ID_WORD, PublishedVectors, SiteWorld, StoredReference, User, Voice, VoiceModel
@@ -134,18 +133,14 @@ def prepared_versions(session: Session, vocabulary: str, model: str, most: int) 
     return dict(session.execute(query.where(Voice.vocabulary == vocabulary).order_by(Voice.id).limit(most)).all())
 
 
-def read_vectors(session: Session, vault: Vault, voice_id: int, model: str) -> Arrays | None:
+def read_vectors(session: Session, vault: Vault, voice_id: int, model: str) -> bytes | None:
     row = session.scalar(select(PublishedVectors).filter_by(voice_id=voice_id, model=model))
-    return (
-        deserialise(vault.open(PublishedVectors.vectors, row.user_id, row.vectors), "a voice's vectors")
-        if row
-        else None
-    )
+    return vault.open(PublishedVectors.vectors, row.user_id, row.vectors) if row else None
 
 
-def write_vectors(session: Session, vault: Vault, voice: Voice, model: str, arrays: Arrays) -> None:
+def write_vectors(session: Session, vault: Vault, voice: Voice, model: str, vectors: bytes) -> None:
     """Nothing is written for a voice that has been erased or replaced meanwhile."""
     if session.scalar(select(Voice.id).filter_by(id=voice.id).with_for_update()):
-        sealed = vault.seal(session, PublishedVectors.vectors, voice.user_id, serialise(arrays))
+        sealed = vault.seal(session, PublishedVectors.vectors, voice.user_id, vectors)
         facts = {"voice_id": voice.id, "user_id": voice.user_id, "version": voice.version}
         session.merge(PublishedVectors(**facts, model=model, vectors=sealed))
