@@ -1,7 +1,6 @@
 """Work that follows a call, done on one thread when the node has time for it."""
 
 import logging
-import math
 import threading
 import time
 from collections import deque
@@ -18,19 +17,18 @@ _PAUSE_SECONDS_A_CALL = 0.5
 
 
 class Background:
-    """A job is dropped if too many wait, or if the node stops, unless it is owed to a caller."""
+    """A job is dropped if too many wait, or if the node stops. So whatever must get done is also in the database."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._jobs: deque[Callable[[], object]] = deque()
         self._owed: deque[Callable[[], object]] = deque()
         self._calls = 0
-        self._room_given_at = -math.inf
         self._stopping = False
         self._worker: threading.Thread | None = None
 
     def submit(self, job: Callable[[], object], *, owed: bool = False) -> None:
-        """An `owed` job goes first, and at once. Only a call that was given room may have one."""
+        """An `owed` job goes first, and at once."""
         with self._changed:
             if owed:
                 self._owed.append(job)
@@ -40,14 +38,6 @@ class Background:
             if self._worker is None:
                 self._worker = threading.Thread(target=self._work, name="voicelatch-background")
                 self._worker.start()
-
-    def give_room(self) -> bool:
-        """Whether a call may begin heavy work that could wait for a later call. On a busy node, few may."""
-        with self._changed:
-            if self._pause_left(self._room_given_at) > 0:
-                return False
-            self._room_given_at = time.monotonic()
-            return True
 
     def count_calls(self, change: int) -> None:
         with self._changed:

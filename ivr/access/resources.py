@@ -90,7 +90,7 @@ class Resources(Records):
             logger.error("Housekeeping failed: %s", error)
 
     def _rebuild_stale(self, deadline: float) -> None:
-        """After an upgrade, voiceprints are rebuilt ahead of their owners' calls, for a while in each minute."""
+        """For a while in each minute: the voiceprints from before an upgrade, and what a busy node has put off."""
         for vocabulary in self.vocabularies_in_use:
             engine = self.engines.of(vocabulary)
             for voice in self.voices.stale(vocabulary.name, engine):

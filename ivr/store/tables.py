@@ -159,6 +159,8 @@ class Voice(Base):
     """Rises whenever the references change."""
     stamp: Mapped[str]
     """Of the engine that made the model."""
+    model_behind: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Whether the references have changed since the model was made. It serves until there is time for a new one."""
     enrolled_at: Mapped[datetime]
     goat: Mapped[bool] = mapped_column(default=False)
     health: Mapped[dict[str, Any]] = mapped_column(default=dict)

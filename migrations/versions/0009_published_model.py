@@ -1,4 +1,4 @@
-"""A published model's vectors, and the phone that each reference was learnt on."""
+"""A published model's vectors, the phone that each reference was learnt on, and learning that is put off."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,7 @@ down_revision = "0008"
 
 def upgrade() -> None:
     op.add_column("voice_references", sa.Column("phone", sa.Text(), nullable=False, server_default=""))
+    op.add_column("voices", sa.Column("model_behind", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.create_table(
         "published_vectors",
         sa.Column("voice_id", sa.Integer(), autoincrement=False, nullable=False),

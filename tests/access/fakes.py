@@ -66,7 +66,7 @@ class Model:
     def compare(self, features):
         """A row for each word: its score."""
         said, words = features
-        return np.array([[said.score if said.speaker in self._speakers[word] else _STRANGER] for word in words])
+        return np.array([[said.score if said.speaker in self._speakers.get(word, ()) else _STRANGER] for word in words])
 
     def llr(self, evidence):
         """A poor match counts for more as the call goes on, up to twice."""

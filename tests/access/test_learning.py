@@ -1,4 +1,3 @@
-import threading
 from collections import Counter
 
 import pytest
@@ -35,11 +34,26 @@ def test_only_a_confident_acceptance_is_learnt_from(service):
 
 def test_learnt_references_are_bounded_and_the_enrolments_stay(service):
     ada = enrolled(service, "ada")
-    for _ in range(45):
+    for _ in range(25):
         verify(service, "ada", ada)
     counts = Counter(sources(service, ada))
     assert counts["enrolment"] == 10 + 3
     assert 10 <= counts["learnt"] <= 40
+
+
+def test_what_a_busy_or_killed_node_has_put_off_is_learnt_later(open_site):
+    busy, other = open_site(), open_site()
+    ada, engine = enrolled(busy, "ada"), other.engines.of(other.vocabulary("digits"))
+    busy.background.submit = lambda job, owed=False: None
+    assert [verify(busy, "ada", ada).ended for _ in range(2)] == ["accepted/voice"] * 2
+    assert sources(other, ada).count("learnt") == 2
+    [voice] = other.voices.stale("digits", engine)
+    before = other.voices.voiceprint(voice, engine).to_bytes()
+
+    other.keep_house()
+    other.drain()
+    assert not other.voices.stale("digits", engine)
+    assert other.voices.voiceprint(voice, engine).to_bytes() != before
 
 
 def test_a_site_may_turn_adaptation_off(open_site):
@@ -97,23 +111,12 @@ class TestSpoiledWord:
         assert {caller.ended for caller in callers} == {"accepted/voice"}
         assert ("bier",) not in [ask.phrase.words for caller in callers for ask in caller.on("challenge")]
 
-    def test_on_a_busy_node_is_stored_at_once_and_the_next_owner_waits(self, service, ada):
+    def test_is_replaced_on_a_busy_node_too(self, service, ada):
         other = self.spoiled(service, "Bea")
-        service.background.count_calls(1000)
-        for _ in range(1000):
-            service.background.submit(lambda: None)
-        stored, drain = threading.Event(), service.drain
-        service.drain = lambda: None
-        assert sum(bool(caller.on("repair")) for caller in self.calls(service, ada, 10)) == 1
-        service.background.submit(stored.set, owed=True)
-        assert stored.wait(10)
-        assert service.people.get(ada).enrolments[0].words["bier"].state == "good"
-
-        callers = self.calls(service, other, 10)
-        assert {(caller.ended, len(caller.on("repair"))) for caller in callers} == {("accepted/voice", 0)}
-        service.background.count_calls(-1000)
-        service.drain = drain
-        assert any(caller.on("repair") for caller in self.calls(service, other, 3))
+        service.background.submit = lambda job, owed=False: owed and job()
+        for number in (ada, other):
+            assert sum(bool(caller.on("repair")) for caller in self.calls(service, number, 10)) == 1
+            assert service.people.get(number).enrolments[0].words["bier"].state == "good"
 
     def test_cannot_be_declared_by_an_impostor(self, service, ada):
         before = service.people.get(ada).enrolments

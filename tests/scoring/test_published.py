@@ -115,6 +115,7 @@ def unsteadily_enrolled(service, name):
     return number
 
 
+@pytest.mark.usefixtures("same_phrases")
 def test_a_site_calibrates_the_model_by_itself_and_asks_it_only_in_doubt(open_site, knowing, time):  # noqa: F811
     settings, heard = knowing
     service, other_node = open_site(settings), open_site(settings)

@@ -4,7 +4,7 @@ from ivr import clock
 from ivr.access.flows.call import Call, Refusal
 from ivr.access.flows.doubts import phone_of
 from ivr.access.flows.identification import Claim
-from ivr.access.flows.learning import note_answers
+from ivr.access.flows.learning import Repair, note_answers, store_references, update_voiceprint_later
 from ivr.access.flows.proof import Proof
 from ivr.access.limits import spend_try
 from ivr.access.people.pins import store_pin
@@ -46,7 +46,16 @@ def begin_try(call: Call, claim: Claim) -> None:
     call.record.mark_guessing(True)
 
 
-def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason, first_pin: str | None = None) -> Outcome:
+def admit(
+    call: Call,
+    claim: Claim,
+    proof: Proof | None,
+    how: Reason,
+    first_pin: str | None = None,
+    *,
+    learning: bool = False,
+    repair: Repair | None = None,
+) -> Outcome:
     """For a proven claim. The user is read again, for they may have been suspended or erased during the call."""
     service, record = call.service, call.record
     if proof:
@@ -57,8 +66,7 @@ def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason, first_pin:
             raise Refusal(Result.REJECTED, Reason.WRONG_VOICE)
         record.mark_guessing(False)
         forgive(session, claim.key)
-        if proof:
-            note_answers(session, call, proof)
+        voice = note_answers(session, call, proof) if proof else None
         result, reason = _objection(session, call, user, how) or (Result.ACCEPTED, how)
         if result is Result.ACCEPTED:
             mark_active(user)
@@ -67,11 +75,16 @@ def admit(call: Call, claim: Claim, proof: Proof | None, how: Reason, first_pin:
                 note(session, voice_actor(user.number), "set PIN", user.id)
             if proof and not proof.suspicious:
                 _note_phone(session, call, user, with_pin=how is not Reason.VOICE or first_pin is not None)
+            if proof and voice:
+                learnt = proof.to_learn(with_pin=how is not Reason.VOICE) if learning else []
+                store_references(session, call, voice, learnt, repair)
             user.successes += 1
             user.expert = user.expert or user.successes >= service.settings.enrolment.expert_after
         record.finish(session, service.vault, result, reason)
     if result is not Result.ACCEPTED:
         return Outcome(result, reason)
+    if voice and voice.model_behind:
+        update_voiceprint_later(call, voice, at_once=repair is not None)
     if record.pilot:
         return Outcome(Result.DENIED, Reason.PILOT)
     return Outcome(result, reason, user=identity(user), dtmf=None if record.origin.trial else call.point.door)

@@ -5,7 +5,7 @@ from ivr.access.flows.call import Call, Refusal, Script, speech_of
 from ivr.access.flows.doubts import phone_of
 from ivr.access.flows.identification import Claim, identify
 from ivr.access.flows.keyed_pins import ask_pin, choose_pin, require_pin
-from ivr.access.flows.learning import learn_later
+from ivr.access.flows.learning import Repair
 from ivr.access.flows.proof import Proof
 from ivr.access.flows.takes import TooManyRetakes, record_takes, takes_on_record
 from ivr.access.steps import KEY_FOR_PERSON, KEY_FOR_PIN, PROBLEM_OF, Notice, Topic
@@ -46,15 +46,13 @@ def conclude(call: Call, claim: Claim, proof: Proof, *, can_ask_more: bool) -> S
         proof.require()
         how = (yield from second_factor(call, claim)) if call.point.pin else Reason.VOICE
     spoiled = proof.health.failing[0] if can_ask_more and proof.beyond_doubt and proof.health.failing else None
-    repairs = (yield from _record_anew(call, proof, spoiled)) if spoiled and call.service.background.give_room() else []
+    repairs = (yield from _record_anew(call, proof, spoiled)) if spoiled else []
     first_pin = None
     if can_ask_more and _may_choose_first_pin(call, claim, proof):
         call.tell(Notice.FIRST_PIN)
         first_pin = yield from choose_pin(call, optional=True)
-    outcome = admit(call, claim, proof, how, first_pin)
-    if call.record.result is Result.ACCEPTED:
-        learn_later(call, proof, spoiled, repairs, with_pin=how is not Reason.VOICE)
-    return outcome
+    repair = Repair(spoiled, repairs) if spoiled and repairs else None
+    return admit(call, claim, proof, how, first_pin, learning=call.service.settings.scoring.adaptation, repair=repair)
 
 
 def prove_by_voice(call: Call, proof: Proof, *, pin_instead: bool) -> Script[bool]:

@@ -88,14 +88,17 @@ class Voices:
         return voice_by_id(session, cached.voices[choice % len(cached.voices)]) if cached and cached.voices else None
 
     def stale(self, vocabulary: str, engine: Engine) -> Sequence[Voice]:
-        """Those that another world or release made, the site's sample first."""
+        """Those that another world or release made, or whose references have changed since; the site's sample first."""
         with self._database.reading() as session:
             return stale_voices(session, vocabulary, engine.stamp)
 
     def refresh(self, voice: Voice, engine: Engine) -> None:
         """For working through the stale ones: one that cannot be rebuilt must not hold up the rest."""
+        with self._database.reading() as session:
+            row = voice_by_id(session, voice.id)
         try:
-            self.voiceprint(voice, engine)
+            if row and (row.model_behind or row.stamp != engine.stamp):
+                self._rebuild(row, engine)
         except DatabaseError:
             raise
         except InputError as error:

@@ -1,11 +1,12 @@
 """References and answers, on their way into and out of the database."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import delete, select
+import numpy as np
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from ivr import clock
@@ -14,7 +15,7 @@ from ivr.audio.conditioning import conditioned
 from ivr.audio.files import from_pcm, to_pcm
 from ivr.scoring.answer import Answer
 from ivr.scoring.fingerprint import Fingerprint, fingerprint
-from ivr.scoring.voiceprint import Reference
+from ivr.scoring.voiceprint import Reference, retained
 from ivr.store.tables import HeardAnswer, KeptAnswer, StoredReference, User, Voice
 from ivr.store.vault import Vault
 
@@ -38,6 +39,8 @@ class Take:
     id: int | None = None
     """None until it is stored."""
     recorded_at: datetime | None = None
+    fingerprint: Fingerprint | None = None
+    """Where it has been worked out already."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,10 @@ def new_take(samples: Samples, words: Sequence[str], call: str, source: Recorded
     )
 
 
+def take_of(answer: Answer, call: str, source: Recorded, phone: str = "") -> Take:
+    return replace(new_take(answer.samples, answer.words, call, source, phone), fingerprint=answer.fingerprint)
+
+
 def _week(moment: datetime) -> int:
     return moment.toordinal() // 7
 
@@ -89,27 +96,46 @@ def read_takes(session: Session, vault: Vault, voice: Voice) -> list[Take]:
 def write_takes(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take]) -> None:
     """Make these the voice's references: add the new ones, and drop any that are not among them."""
     kept = [take.id for take in takes if take.id is not None]
-    session.execute(
-        delete(StoredReference).where(StoredReference.voice_id == voice.id, StoredReference.id.not_in(kept))
-    )
-    owner = voice.user_id
-    session.add_all(
-        StoredReference(
+    _delete(session, (StoredReference.voice_id == voice.id) & StoredReference.id.not_in(kept))
+    _insert(session, vault, voice, [take for take in takes if take.id is None])
+
+
+def add_takes(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take], *, without: str | None) -> None:
+    """Drops the references that these push out, and those with the word `without`. No audio is read."""
+    row, no_audio = StoredReference, np.zeros(0, np.float32)
+    query = select(row.id, row.words, row.source, row.phone, row.recorded_at).filter_by(voice_id=voice.id)
+    old = {
+        key: Reference(no_audio, tuple(words.split()), "", source == Recorded.LEARNT, phone, _week(at))
+        for key, words, source, phone, at in session.execute(query.order_by(row.id))
+    }
+    keys = [key for key, reference in old.items() if without not in reference.words]
+    places = retained([*(old[key] for key in keys), *(take.reference for take in takes)])
+    if dropped := old.keys() - {keys[place] for place in places if place < len(keys)}:
+        _delete(session, row.id.in_(dropped))
+    _insert(session, vault, voice, [takes[place - len(keys)] for place in places if place >= len(keys)])
+    voice.version, voice.model_behind = voice.version + 1, True
+
+
+def _delete(session: Session, which: ColumnElement[bool]) -> None:
+    session.execute(delete(StoredReference).where(which))
+
+
+def _insert(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take]) -> None:
+    for take in takes:
+        reference, owner = take.reference, voice.user_id
+        heard = take.fingerprint or fingerprint(conditioned(reference.samples))
+        row = StoredReference(
             voice_id=voice.id,
             user_id=owner,
-            words=" ".join(take.reference.words),
-            call=take.reference.call,
+            words=" ".join(reference.words),
+            call=reference.call,
             source=take.source,
-            phone=take.reference.phone,
+            phone=reference.phone,
             recorded_at=clock.now(),
-            fingerprint=vault.seal(
-                session, StoredReference.fingerprint, owner, fingerprint(conditioned(take.reference.samples)).to_bytes()
-            ),
-            audio=vault.seal(session, StoredReference.audio, owner, to_pcm(take.reference.samples)),
+            fingerprint=vault.seal(session, StoredReference.fingerprint, owner, heard.to_bytes()),
+            audio=vault.seal(session, StoredReference.audio, owner, to_pcm(reference.samples)),
         )
-        for take in takes
-        if take.id is None
-    )
+        session.add(row)
 
 
 def reference_facts(session: Session, user_id: int) -> list[ReferenceFacts]:

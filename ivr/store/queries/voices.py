@@ -56,7 +56,7 @@ def heard_in_several_calls(session: Session, vocabulary: str, most: int) -> Sequ
 
 
 def stale_voices(session: Session, vocabulary: str, stamp: str) -> Sequence[Voice]:
-    query = select(Voice).where(Voice.vocabulary == vocabulary, Voice.stamp != stamp)
+    query = select(Voice).where(Voice.vocabulary == vocabulary, (Voice.stamp != stamp) | Voice.model_behind)
     return session.scalars(query.order_by(Voice.id)).all()
 
 
@@ -68,7 +68,7 @@ def read_model(session: Session, vault: Vault, voice: Voice, stamp: str) -> byte
 
 
 def write_model(session: Session, vault: Vault, voice: Voice, stamp: str, model: bytes) -> None:
-    voice.stamp = stamp
+    voice.stamp, voice.model_behind = stamp, False
     sealed = vault.seal(session, VoiceModel.model, voice.user_id, model)
     session.execute(delete(VoiceModel).filter_by(voice_id=voice.id))
     session.execute(insert(VoiceModel).values(voice_id=voice.id, user_id=voice.user_id, model=sealed))
