@@ -9,6 +9,7 @@ while an owner, an impostor and a newcomer are calling. One in eight is aimed at
 import argparse
 import asyncio
 import contextlib
+import itertools
 import random
 import shutil
 import signal
@@ -173,11 +174,20 @@ async def main():
     parser.add_argument("--lanes", type=int, default=3, help="sites at once for each kind of fault")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    voices, starting = digit_voices(DIGITS.words, 2), asyncio.Lock()
+    voices, starting = digit_voices(DIGITS.words, 6), asyncio.Lock()
+    pairs = itertools.pairwise(itertools.cycle(voices))
     tallies, violations = {kind: Counter() for kind in KINDS}, Counter()
     each = -(-arguments.faults // (len(KINDS) * arguments.lanes))
     lanes = [
-        lane(kind, each, voices, random.Random(f"{arguments.seed} {kind} {index}"), tallies[kind], violations, starting)
+        lane(
+            kind,
+            each,
+            next(pairs),
+            random.Random(f"{arguments.seed} {kind} {index}"),
+            tallies[kind],
+            violations,
+            starting,
+        )
         for kind in KINDS
         for index in range(arguments.lanes)
     ]

@@ -13,9 +13,9 @@ def demo(json: Json = False) -> None:
     from ivr.node.process import run_loop
     from ivr.sandbox.demo import demonstrate
 
-    calls = run_loop(demonstrate((lambda _: None) if json else typer.echo))
+    calls, others = run_loop(demonstrate((lambda _: None) if json else typer.echo))
     surprises = [f"the {call.kind} call ended as {call.result}" for call in calls if not call.as_expected]
-    typer.echo(dumps({"calls": [asdict(call) for call in calls]}) if json else "")
+    typer.echo(dumps({"calls": calls, "other_voices": others}, default=asdict) if json else "")
     if surprises:
         typer.echo(f"The demo failed: {', and '.join(surprises)}.", err=True)
         raise typer.Exit(1)

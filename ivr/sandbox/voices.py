@@ -16,8 +16,6 @@ from ivr.training.manifest import read_manifest
 
 SPEECH_VARIABLE = "VOICELATCH_SPEECH"
 
-_STEADIEST = "jackson"
-"""The recorded voice that is refused least. It comes first, and so plays the owner in the demo and the tests."""
 _PEAK = 0.35
 _SYNTHESISED_TAKES = 12
 # espeak-ng's variant, its pitch, and a stretch of the spectrum, which stands for the size of the speaker.
@@ -71,7 +69,7 @@ def synthesised_voices(words: Iterable[str], language: str, count: int) -> list[
 def digit_voices(words: Sequence[str], count: int) -> list[CallerVoice]:
     """English digits, from the best source that there is."""
     if folder := os.environ.get(SPEECH_VARIABLE):
-        return sorted(recorded_voices(Path(folder, "callers.csv")), key=lambda voice: voice.name != _STEADIEST)[:count]
+        return recorded_voices(Path(folder, "callers.csv"))[:count]
     return synthesised_voices(words, "en", count)
 
 

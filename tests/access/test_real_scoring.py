@@ -7,11 +7,11 @@ from typer.testing import CliRunner
 from ivr import shipped
 from ivr.access import site_worlds
 from ivr.cli.main import app
-from ivr.sandbox.voices import digit_voices
 from ivr.scoring.verdicts import Decision
 from ivr.scoring.verification import Verification
 from tests.access.callers import enrol, sources, verify
 from tests.access.sites import sqlite_only
+from tests.voices import digit_voices
 
 
 def speaking(voice):

@@ -16,8 +16,9 @@ import pytest
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.packages import OLD_SUITE, find_asterisk, unpacked_asterisk
 from ivr.sandbox.site import enrol_without_a_call, temporary_site
-from ivr.sandbox.voices import SPEECH_VARIABLE, digit_voices, recorded_voices, synthesised_voices
+from ivr.sandbox.voices import SPEECH_VARIABLE, recorded_voices, synthesised_voices
 from ivr.vocabulary import load_vocabularies
+from tests.voices import digit_voices
 
 VOICELATCH = str(Path(sys.executable).with_name("voicelatch"))
 LONGEST_SECONDS = 420

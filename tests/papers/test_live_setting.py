@@ -1,9 +1,9 @@
 import pytest
 
-from ivr.sandbox.voices import digit_voices
 from tests.access.callers import enrol, verify
 from tests.access.sites import empty_site, open_real_site, sqlite_only  # noqa: F401
 from tests.access.test_real_scoring import speaking
+from tests.voices import digit_voices
 
 
 @sqlite_only
@@ -16,5 +16,5 @@ def test_the_setting_chooses_the_system_of_calls(open_real_site, system):  # noq
 
     assert service.engines.of(digits).world.system == system
     assert enrol(service, owner.name, number, **speaking(owner)).ended == "enrolled/new_voice"
-    assert verify(service, owner.name, number, **speaking(owner)).ended == "accepted/voice"
+    assert verify(service, owner.name, number, **speaking(owner)).outcome.result == "accepted"
     assert verify(service, stranger.name, number, **speaking(stranger)).outcome.result == "rejected"

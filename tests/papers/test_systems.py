@@ -52,9 +52,8 @@ def references(voice, takes, learnt=False):
 
 
 def call_to(engine, voiceprint):
-    return Verification(
-        engine, Voiceprint.from_bytes(voiceprint.to_bytes()), engine.site([]), Calibrated(), History([])
-    )
+    claimant = engine.claimant(Voiceprint.from_bytes(voiceprint.to_bytes()), engine.site([]))
+    return Verification(engine, claimant, Calibrated(), History([]))
 
 
 def score(engine, voiceprint, voice, words, prompted=None):

@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from ivr.sandbox.caller import spoken
-from ivr.sandbox.voices import digit_voices
 from ivr.training.manifest import split_words
 from tests.access.sites import sqlite_only
+from tests.voices import digit_voices
 from tests.web.consoles import ANY_PORT, PASSWORD, served
 
 pytestmark = sqlite_only

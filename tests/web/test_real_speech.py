@@ -9,11 +9,11 @@ from ivr.api import Voicelatch
 from ivr.audio.files import encode_wav
 from ivr.errors import InputError
 from ivr.sandbox.caller import spoken
-from ivr.sandbox.voices import digit_voices
 from ivr.scoring.voiceprint import Reference
 from ivr.training.manifest import split_words
 from ivr.vocabulary import load_vocabularies
 from tests.access.sites import sqlite_only
+from tests.voices import digit_voices
 from tests.web.consoles import Console
 
 DIGITS = load_vocabularies()["digits"]
