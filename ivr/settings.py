@@ -136,6 +136,8 @@ class Webhook(Section):
     key: Annotated[bytes, PlainValidator(_signing_key)] = Field(repr=False)
     alerts: bool = False
     """Off unless asked for, since a receiver may take every message for a result."""
+    desk: bool = False
+    """Whether it is also sent each change of a call at the help desk."""
 
 
 class Web(Section):
@@ -176,6 +178,14 @@ class AccessPoint(Section):
     keep_log_days: int | None = Field(default=None, ge=1, le=36_500)
     """For its calls, in place of the site's."""
     door: Door | None = None
+    desk: bool = Field(
+        default=False, title="Help desk", description="Agents verify a caller in the middle of the conversation."
+    )
+    listen: bool = Field(
+        default=False,
+        title="Listen while they talk",
+        description="At a help desk, advise the agent on the voice of users who have agreed to it.",
+    )
 
     @property
     def pin_when_in_doubt(self) -> bool:
@@ -187,6 +197,8 @@ class AccessPoint(Section):
             raise KeyMistake("hits", f"cannot be more than out_of, which is {self.out_of}")
         if self.rule != "hits" and (unused := self.model_fields_set & {"hits", "out_of"}):
             raise KeyMistake(min(unused), 'has no effect without rule = "hits"')
+        if self.listen and not self.desk:
+            raise KeyMistake("listen", "has no effect without desk = true")
         if not self.keypad and self.identify == "keypad":
             raise KeyMistake("identify", 'a panel with no keypad needs another way, such as "id_word"')
         if not self.keypad and (self.pin or self.pin_instead):

@@ -92,6 +92,7 @@ class Directory(_Server):
     """0 for never."""
     admin_group: Dn | None = None
     viewer_group: Dn | None = None
+    agent_group: Dn | None = None
 
     @model_validator(mode="after")
     def _check_tls(self) -> Self:
@@ -102,7 +103,7 @@ class Directory(_Server):
 
     @property
     def signs_in(self) -> bool:
-        return bool(self.admin_group or self.viewer_group)
+        return bool(self.admin_group or self.viewer_group or self.agent_group)
 
 
 class Mail(_Server):

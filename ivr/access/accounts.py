@@ -5,6 +5,7 @@ import logging
 import re
 import secrets
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -61,6 +62,12 @@ class Operator:
     actor: str
     """How they appear in the record of administrators' actions."""
     csrf: str = ""
+    extension: str | None = None
+    access_points: tuple[str, ...] = ()
+    """The only ones that a token may use, if it is limited."""
+
+    def may_use(self, access_point: str) -> bool:
+        return not self.access_points or access_point in self.access_points
 
     @property
     def administers(self) -> bool:
@@ -75,16 +82,20 @@ class Credential:
     used_at: datetime | None
     from_directory: bool = False
     has_one_time_code: bool = False
+    extension: str | None = None
+    access_points: tuple[str, ...] = ()
 
 
 class Accounts:
     def __init__(self, store: Store) -> None:
         self._database, self._vault, self._digest = store.database, store.vault, store.vault.digest
+        self._store = store
         self._data, settings = store.data, store.settings.directory
         self._directory = settings if settings and settings.signs_in else None
 
-    def add(self, name: str, password: str, role: Role, *, actor: str) -> None:
+    def add(self, name: str, password: str, role: Role, *, extension: str = "", actor: str) -> None:
         account = _new_account(name, password, role)
+        account.extension = _extension(extension)
         with self._database.writing() as session:
             _insert(session, account, actor)
 
@@ -182,6 +193,14 @@ class Accounts:
             account.role = _account_role(role)
             note(session, actor, "set role", detail=f"{account.name}, {role}")
 
+    def set_extension(self, name: str, extension: str, *, actor: str) -> None:
+        """Never one's own choice, or an agent could watch a colleague's calls."""
+        with self._database.writing() as session:
+            account = _existing(session, Account, name)
+            if account.extension != (wanted := _extension(extension)):
+                account.extension = wanted
+                note(session, actor, "set extension", detail=f"{account.name}, {wanted or 'none'}")
+
     def follow_directory(self) -> None:
         """Whoever has left their group is signed out. For every node to call about once a minute."""
         names = [account.name for account in self.accounts() if account.from_directory]
@@ -206,12 +225,21 @@ class Accounts:
             account = credentials.signed_in(session, self._digest(secret), now, now + SESSION_LIFE + _SKEW)
         if account is None or not (account.password_hash or self._directory):
             return None
-        return Operator(account.name, Role(account.role), _actor(account), self._digest("csrf", secret))
+        csrf = self._digest("csrf", secret)
+        return Operator(account.name, Role(account.role), _actor(account), csrf, account.extension)
 
-    def add_token(self, name: str, role: Role, *, actor: str) -> str:
+    def add_token(self, name: str, role: Role, *, access_points: Sequence[str] = (), actor: str) -> str:
         """The token itself, which cannot be had again."""
+        points, known = sorted(set(map(_folded, access_points))), self._store.settings.access_points
+        if role is Role.AGENT:
+            raise InputError(f"The role {role} is for accounts. Make a {Role.VERIFIER}, and name its access points.")
+        if points and role is not Role.VERIFIER:
+            raise InputError(f"Only a token with the role {Role.VERIFIER} can be limited to access points.")
+        if unknown := [point for point in points if point not in known]:
+            raise InputError(f'There is no access point "{unknown[0]}". There are: {", ".join(known)}.')
         secret = _TOKEN_PREFIX + secrets.token_hex(24)
         token = Token(name=_checked(name), role=role, digest=self._digest(secret), created_at=clock.now())
+        token.access_points = " ".join(points)
         with self._database.writing() as session:
             _insert(session, token, actor)
         return secret
@@ -229,7 +257,9 @@ class Accounts:
             with self._database.writing() as session:
                 if row := credentials.named(session, Token, token.name):
                     row.used_at = clock.now()
-        return Operator(token.name, Role(token.role), _actor(token)) if token else None
+        if token is None:
+            return None
+        return Operator(token.name, Role(token.role), _actor(token), access_points=tuple(token.access_points.split()))
 
     def _claims(self, name: str, address: str) -> tuple[str, str]:
         return self._digest("address", address), self._digest("account", _folded(name))
@@ -318,8 +348,16 @@ def _existing(session: Session, table: type[Credentials], name: str) -> Credenti
 
 
 def _credential(row: Account | Token) -> Credential:
-    marks = (not row.password_hash, bool(row.totp_secret)) if isinstance(row, Account) else (False, False)
-    return Credential(row.name, Role(row.role), row.created_at, row.used_at, *marks)
+    common = row.name, Role(row.role), row.created_at, row.used_at
+    if isinstance(row, Token):
+        return Credential(*common, access_points=tuple(row.access_points.split()))
+    return Credential(*common, not row.password_hash, bool(row.totp_secret), row.extension)
+
+
+def _extension(text: str) -> str | None:
+    if not re.fullmatch(r"[\w.+@-]{0,64}", text.strip(), re.ASCII):
+        raise InputError("An extension is the name of its endpoint in Asterisk, such as 1002, without PJSIP/.")
+    return text.strip() or None
 
 
 def _local(session: Session, name: str) -> Account:
@@ -342,7 +380,7 @@ def _of_member(session: Session, member: directory.Member) -> Account:
 
 def _account_role(role: Role) -> Role:
     if role is Role.VERIFIER:
-        raise InputError(f"The role {role} is for tokens. An account is {Role.ADMIN} or {Role.VIEWER}.")
+        raise InputError(f"The role {role} is for tokens. An account is {Role.ADMIN}, {Role.VIEWER} or {Role.AGENT}.")
     return role
 
 

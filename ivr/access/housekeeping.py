@@ -12,6 +12,7 @@ from ivr.store.folder import LOG_NOTICE_FACT, Store
 from ivr.store.queries import expiry, imports, invitations
 from ivr.store.queries.audit import note
 from ivr.store.queries.consent import withdraw_voice
+from ivr.store.queries.desk.calls import KEPT_FOR, drop_desk_calls
 from ivr.store.queries.erasure import erase_user
 from ivr.store.queries.facts import fact, locked_fact, take_turn
 from ivr.store.queries.watch import voices
@@ -40,6 +41,7 @@ def keep(store: Store) -> None:
     database, trusted = store.database, _trusted_time(store)
     with database.writing() as session:
         shorten_locks(session, store.settings.lockout)
+        drop_desk_calls(session, clock.now() - KEPT_FOR)
     if take_turn(database, "expiry", EVERY):
         _expire(store, trusted)
     erase_again(store)

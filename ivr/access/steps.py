@@ -111,6 +111,7 @@ class Ask:
     pin_instead: bool = False
     """Whether to mention that the star key leads to the PIN."""
     keeps_audio: bool = False
+    listens: bool = False
     """Whether the consent must mention that the site keeps every answer for a time."""
     for_user: str = ""
     """The number of the user whom the call is for, to be announced first."""

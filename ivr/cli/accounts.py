@@ -19,13 +19,20 @@ account = typer.Typer(no_args_is_help=True, help="Accounts that sign in to the c
 token = typer.Typer(no_args_is_help=True, help="Tokens for programs that use the HTTP API.")
 
 ReadOnly = Annotated[bool, typer.Option("--read-only", help="May look, but change nothing and hear no recording.")]
+Agent = Annotated[str | None, typer.Option(metavar="EXTENSION", help="Sees only this extension's help-desk calls.")]
+Points = Annotated[
+    list[str] | None, typer.Option("--access-point", help="A verifier may then only verify here. Repeat it for more.")
+]
 
 
 @account.command("add")
-def add_account(name: str, read_only: ReadOnly = False, data: Data = DEFAULT_DATA) -> None:
+def add_account(name: str, read_only: ReadOnly = False, agent: Agent = None, data: Data = DEFAULT_DATA) -> None:
     """Add an account. Its password is asked for, or read from a pipe."""
+    if agent is not None and (read_only or not agent.strip()):
+        raise typer.BadParameter("needs an extension, and does not go with --read-only", param_hint="--agent")
+    chosen = Role.AGENT if agent else Role.VIEWER if read_only else Role.ADMIN
     with _accounts(data, create=True) as accounts:
-        accounts.add(name, _password(), Role.VIEWER if read_only else Role.ADMIN, actor=actor())
+        accounts.add(name, _password(), chosen, extension=agent or "", actor=actor())
     typer.echo(f"{name} can now sign in.")
 
 
@@ -39,10 +46,18 @@ def password(name: str, data: Data = DEFAULT_DATA) -> None:
 
 @account.command()
 def role(name: str, role: Annotated[Role, typer.Argument(case_sensitive=False)], data: Data = DEFAULT_DATA) -> None:
-    """Make an account admin or viewer."""
+    """Make an account admin, viewer or agent."""
     with _accounts(data) as accounts:
         accounts.set_role(name, role, actor=actor())
     typer.echo(f"{name} is now {role}.")
+
+
+@account.command()
+def extension(name: str, extension: str, data: Data = DEFAULT_DATA) -> None:
+    """Set the extension that an account's help-desk page follows. "" takes it away."""
+    with _accounts(data) as accounts:
+        accounts.set_extension(name, extension, actor=actor())
+    typer.echo(f"{name} now follows {extension.strip() or 'no extension'}.")
 
 
 @account.command("remove-code")
@@ -73,12 +88,13 @@ def add_token(
     role: Annotated[
         Role, typer.Option(case_sensitive=False, help="A viewer only reads. A verifier also has users verified.")
     ] = Role.ADMIN,
+    access_points: Points = None,
     data: Data = DEFAULT_DATA,
     as_json: Json = False,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
     with _accounts(data, create=True) as accounts:
-        secret = accounts.add_token(name, role, actor=actor())
+        secret = accounts.add_token(name, role, access_points=access_points or (), actor=actor())
     if as_json:
         return print_json({"name": name, "role": role, "token": secret})
     return typer.echo(secret)
@@ -119,5 +135,13 @@ def _list(data: Path, which: Callable[["Accounts"], list["Credential"]], as_json
         found = which(Accounts(site.store))
         if as_json:
             return print_records(found)
-        rows = [(each.name, each.role, local_time(each.used_at, site) or "never") for each in found]
-        return print_table([("NAME", "ROLE", "LAST USED"), *rows])
+        rows = [
+            (
+                each.name,
+                each.role,
+                local_time(each.used_at, site) or "never",
+                each.extension or ", ".join(each.access_points),
+            )
+            for each in found
+        ]
+        return print_table([("NAME", "ROLE", "LAST USED", "AT"), *rows])

@@ -120,6 +120,7 @@ def wording(ask: Ask) -> tuple[list[str], str | Phrase | None]:
         case Topic.CONSENT:
             if ask.first:
                 sentences += ["consent", "consent_keeps_audio"] if ask.keeps_audio else ["consent"]
+                sentences += ["consent_listening"] if ask.listens else []
             return sentences, "consent_keys"
         case Topic.NEW_ID_WORD:
             choosing = ask.first or ask.problem is Problem.CONFUSABLE

@@ -72,6 +72,8 @@ class Line(ABC):
         self._turn: Turn | None = None
         self._levels = Levels()
         self._turn_began = self._last_packet = self._now()
+        self.tap: Callable[[Samples], None] | None = None
+        """Given all that arrives, whether or not a question is open."""
 
     @abstractmethod
     def play(self, samples: Samples) -> None:
@@ -83,6 +85,8 @@ class Line(ABC):
         return 0
 
     def hear(self, samples: Samples) -> None:
+        if self.tap:
+            self.tap(samples)
         if self._turn:
             self._allow_for_silence(self._turn)
             self._turn.add(samples)
@@ -96,6 +100,10 @@ class Line(ABC):
     def hang_up(self) -> None:
         self._gone = True
         self._stirred.set()
+
+    async def wait(self, seconds: float) -> None:
+        """Raises HangUp as soon as the line has gone."""
+        await self._rest(seconds)
 
     async def say(self, prompt: Prompt) -> None:
         """Play a prompt to its end."""

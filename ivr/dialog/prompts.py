@@ -30,7 +30,25 @@ CALLING_FROM = "calling_from"
 LONGEST_CLIP_SECONDS = 25
 
 _FIRST_LANGUAGE = "en"  # its shipped prompts define which ones a language needs
-_OPTIONAL = ("call_back", "for_user", "not_you", "say_zero")
+_FOR_AGENTS = (
+    "hold",
+    "verified",
+    "verified_staff",
+    "failed",
+    "not_enrolled",
+    "opted_out",
+    "locked",
+    "denied",
+    "unfinished",
+)
+_OPTIONAL = (
+    "call_back",
+    "for_user",
+    "not_you",
+    "say_zero",
+    "consent_listening",
+    *(f"desk_{name}" for name in _FOR_AGENTS),
+)
 """A site's own language may lack these, and then they are said in the first."""
 _DISPENSABLE = (
     CALLING_FROM,
@@ -88,7 +106,8 @@ class PromptBook:
 
     def text(self, language: str, sentences: Sequence[str]) -> str:
         """What these prompts say, or for a site's recording, which file it is."""
-        texts = self._texts.get(language, {})
+        borrowed = {name: text for name, text in self._texts.get(_FIRST_LANGUAGE, {}).items() if name in _OPTIONAL}
+        texts = borrowed | self._texts.get(language, {})
         return " ".join(texts[name] for name in sentences if name in texts)
 
     def require(self, settings: Settings, vocabularies: dict[str, Vocabulary]) -> None:
@@ -139,6 +158,10 @@ class PromptBook:
         start = sum(map(len, parts))
         parts += [clips[cue]] if isinstance(cue, str) else list(self._spoken(words_in or language, cue))[:-1]
         return Prompt(np.concatenate(parts), start)
+
+    def with_number(self, language: str, sentence: str, number: str) -> Prompt:
+        digits = list(self._spoken(language, _in_words(number, language)))[:-1]
+        return Prompt(np.concatenate([self.compose(language, [sentence]).samples, _BETWEEN_ITEMS, *digits]))
 
     def _spoken(self, language: str, phrase: Phrase) -> Iterator[Samples]:
         # An access point may give its instructions in one language and take its words from another.

@@ -16,6 +16,9 @@ from ivr.dialog.dialogue import Dialogue, Value
 from ivr.dialog.line import HangUp, Line
 from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
+from ivr.node.desk.desk import Desk
+from ivr.node.desk.listening import ADVISE, serve_listener
+from ivr.node.desk.sides import AGENT, CALLER, serve_agent, serve_caller
 from ivr.node.reloading import reloaded
 from ivr.node.supervisor import Supervision
 from ivr.node.workers import Workers
@@ -59,6 +62,7 @@ class Node:
         self.announcer = Announcer(self.ami) if self.ami else None
         self._announcing = contextlib.AsyncExitStack()
         self.work = Workers()
+        self.desk = Desk(self)
         self._gate = Gate(self._settings.allow)
         self._switchboard = Switchboard(self._gate)
         self._handlers: set[asyncio.Task[None]] = set()
@@ -86,6 +90,7 @@ class Node:
             self._remark()
             stack.push_async_callback(self._announcing.aclose)
             await self._announce()
+            await stack.enter_async_context(self.desk.running())
             chores = [asyncio.create_task(self._switchboard.pace()), asyncio.create_task(self._keep_house())]
             stack.push_async_callback(_cancel, chores)
 
@@ -127,6 +132,7 @@ class Node:
     async def drain(self) -> None:
         """Take no more calls from the PBX, and wait for those in progress."""
         self.draining = True
+        self.desk.feed.stir()
         self._agi.close()
         if self._handlers:
             await asyncio.wait(self._handlers)
@@ -185,7 +191,9 @@ class Node:
             self._gate.release(writer.transport)
             call = AgiCall(channel, request, self._switchboard, self._advertised(writer))
             if request.argument(1) in _KINDS:
-                await self._take(call)
+                await self._take(call, *await self._conversation(call))
+            elif request.argument(1) in (AGENT, CALLER, ADVISE):
+                await self._serve_desk(call)
             elif request.argument(1) == ECHO:
                 await call.echo()
             elif script := request.get("network_script"):
@@ -202,8 +210,21 @@ class Node:
             self._gate.release(writer.transport)
             writer.transport.abort()
 
-    async def _take(self, call: AgiCall) -> None:
-        live, conversation = await self._conversation(call)
+    async def _serve_desk(self, call: AgiCall) -> None:
+        async def take(point: str, origin: Origin, conversation: Conversation) -> None:
+            await self._take(call, LiveCall(Kind.VERIFICATION, point, origin), conversation)
+
+        try:
+            if call.request.argument(1) == AGENT:
+                await serve_agent(self.desk, call, self.prompts)
+            elif call.request.argument(1) == CALLER:
+                await serve_caller(self.desk, call, take)
+            else:
+                await serve_listener(self.desk, call)
+        except (AgiError, InputError) as error:
+            log.error("The help desk's call on %r failed: %s", call.request.get("channel"), error)
+
+    async def _take(self, call: AgiCall, live: LiveCall, conversation: Conversation) -> None:
         outcome = await self._conduct(live, conversation, call.talk)
         log.info(
             "%r: %s at %r: %s (%s)", live.origin.channel, live.kind, live.access_point, outcome.result, outcome.reason

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from ivr.sandbox.caller import Caller, Response, SpokenAnswer
 from ivr.sandbox.exchange import Exchange
 from ivr.sandbox.telephone import Telephone
 
-QUEUE = "helpdesk"
 _HUM_SECONDS = 0.6
 _WAIT_SECONDS = 60
+_FAINT = 1e-5 * FRAME
+_KEY_HERTZ = list(product((697, 770, 852, 941), (1209, 1336, 1477, 1633)))
 
 
 @dataclass
@@ -23,23 +25,28 @@ class Party(Caller):
     """Keeps all that reaches their ear, and when. An `idle` one makes nothing of it."""
 
     idle: bool = False
+    echo: float = 0
+    """How much of what they hear goes back down the line, as from a loudspeaker."""
     sound: list[Samples] = field(default_factory=list, init=False)
     times: list[float] = field(default_factory=list, init=False)
 
     def hear(self, frame: Samples, now: float) -> Response:
         self.sound.append(frame)
         self.times.append(now)
+        if self.echo:
+            return SpokenAnswer(frame * np.float32(self.echo) + self.room(FRAME), 0)
         return None if self.idle else super().hear(frame, now)
 
     def has_heard(self, prompt: str) -> bool:
         return any(prompt in names for names in self.heard)
 
     def frames_with(self, hertz: Sequence[float], since: int = 0) -> int:
-        """How many consist of little but these frequencies."""
+        """How many consist of these frequencies, each of them, and of little else."""
         frames = np.array(self.sound[since:]).reshape(-1, FRAME)
         waves = np.exp(2j * np.pi * np.outer(np.arange(FRAME), hertz) / RATE)
-        theirs, power = 2 * (np.abs(frames @ waves) ** 2).sum(axis=1) / FRAME, np.square(frames).sum(axis=1)
-        return int(np.count_nonzero((theirs > 0.8 * power) & (power > 1e-4 * FRAME)))
+        power = np.square(frames).sum(axis=1, keepdims=True) + _FAINT
+        shares = 2 * np.abs(frames @ waves) ** 2 / FRAME / power
+        return int(np.count_nonzero((shares.sum(axis=1) > 0.8) & (shares.min(axis=1) > 0.2)))
 
 
 @dataclass(frozen=True)
@@ -48,10 +55,15 @@ class Side:
     telephone: Telephone
     call: asyncio.Task[object]
 
+    @property
+    def keys_received(self) -> int:
+        """As events, and as frames that sound like a key."""
+        return len(self.telephone.record.tones) + sum(map(self.party.frames_with, _KEY_HERTZ))
+
     def say(self, samples: Samples) -> None:
         self.telephone.send(SpokenAnswer(samples, 0))
 
-    async def is_heard_by(self, other: "Side", hertz: float, seconds: float = 15) -> bool:
+    async def is_heard_by(self, other: "Side", hertz: float, seconds: float) -> bool:
         """Hums until the other hears it."""
         hum = (0.2 * np.sin(2 * np.pi * hertz * np.arange(_HUM_SECONDS * RATE) / RATE)).astype(np.float32)
         since = len(other.party.sound)
@@ -68,17 +80,18 @@ class Talk:
     agent: Side
     caller: Side
 
-    async def goes_on(self) -> bool:
+    async def goes_on(self, seconds: float = 20) -> bool:
         """Whether each hears the other."""
         return all(
-            await asyncio.gather(self.agent.is_heard_by(self.caller, 500), self.caller.is_heard_by(self.agent, 1050))
+            await asyncio.gather(
+                self.agent.is_heard_by(self.caller, 500, seconds), self.caller.is_heard_by(self.agent, 1050, seconds)
+            )
         )
 
 
-def queue_of(members: Sequence[str]) -> str:
-    """queues.conf."""
-    rules = f"[{QUEUE}]\nstrategy = linear\nringinuse = no\nretry = 1\nautofill = yes\n"
-    return rules + "".join(f"member => {member}\n" for member in members)
+def queue_of(member: str, name: str = "helpdesk") -> str:
+    """For queues.conf."""
+    return f"[{name}]\nretry = 1\nmember => {member}\n"
 
 
 @contextlib.asynccontextmanager

@@ -75,6 +75,8 @@ class SandboxSite:
     ear: Ear
     process: NodeProcess
     """Started only if the node was asked for in a process of its own."""
+    node: Node | None = None
+    """Otherwise."""
 
     async def call(
         self,
@@ -113,11 +115,9 @@ async def temporary_site(
         process = NodeProcess(data)
         stack.enter_context(process.errors)
         stack.push_async_callback(process.stop)
-        if own_process:
-            await process.start()
-        else:
-            await stack.enter_async_context((await asyncio.to_thread(Node, service)).running())
-        yield SandboxSite(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load(data))), process)
+        node = None if own_process else await asyncio.to_thread(Node, service)
+        await (stack.enter_async_context(node.running()) if node else process.start())
+        yield SandboxSite(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load(data))), process, node)
 
 
 def enrol_without_a_call(

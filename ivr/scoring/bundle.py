@@ -97,6 +97,16 @@ class LikenessNumbers(_Numbers):
     same_enrolment: float
 
 
+class ListeningNumbers(_Numbers):
+    """Log-likelihood ratios of free speech (`benchmarks/overhearing.py --fit`)."""
+
+    likely_above: float
+    somebody_else_below: float
+    continuity: tuple[float, ...]
+    """The weights of `Continuity.terms`."""
+    changed_below: float
+
+
 class Bundle(_Numbers):
     format: Literal[1]
     digests: dict[str, str]
@@ -113,6 +123,7 @@ class Bundle(_Numbers):
     goats: GoatNumbers
     id_words: IdWordNumbers
     likeness: LikenessNumbers
+    listening: ListeningNumbers
 
     @classmethod
     def unchecked(cls, folder: Path) -> Self:

@@ -7,7 +7,8 @@ from sqlalchemy.orm import Session
 
 from ivr import shipped
 from ivr.errors import InputError
-from ivr.store import erasures as erasures  # these complete Base.metadata
+from ivr.store import desk_tables as desk_tables  # these complete Base.metadata
+from ivr.store import erasures as erasures
 from ivr.store import staff_tables as staff_tables
 from ivr.store import watch_tables as watch_tables
 from ivr.store import web_tables as web_tables

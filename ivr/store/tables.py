@@ -115,6 +115,8 @@ class User(Base):
     """How it was given, and to what."""
     consent_wording: Mapped[str | None]
     """The words that they heard and agreed to."""
+    may_listen: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Whether their consent covers comparing their voice while they talk to an agent."""
     declined_at: Mapped[datetime | None]
     """Set while they refuse to have their voice used."""
     pin: Mapped[bytes | None] = sealed("id")

@@ -20,6 +20,8 @@ class Account(Base):
     totp_secret: Mapped[bytes | None] = sealed("name")
     totp_step: Mapped[int | None]
     """Of the last one-time code used, which cannot be used again."""
+    extension: Mapped[str | None]
+    """The telephone that the help desk's page follows."""
     created_at: Mapped[datetime]
     used_at: Mapped[datetime | None]
 
@@ -38,6 +40,8 @@ class Token(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
+    access_points: Mapped[str] = mapped_column(default="", server_default="")
+    """With spaces between them. A verifier that has any may do nothing but verify at those."""
     created_at: Mapped[datetime]
     used_at: Mapped[datetime | None]
 

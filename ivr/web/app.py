@@ -15,6 +15,9 @@ from ivr.web.api import log as log_api
 from ivr.web.api import users, verifying
 from ivr.web.api.models import AlertMessage, Problem, ResultMessage
 from ivr.web.backend import Backend, TheBackend
+from ivr.web.desk import api as desk_api
+from ivr.web.desk import page as desk
+from ivr.web.desk.models import DeskMessage
 from ivr.web.guard import Guard
 from ivr.web.pages import (
     account,
@@ -57,6 +60,10 @@ def _alert(message: AlertMessage) -> None:
     """Sent in the same way to each webhook that has `alerts = true`."""
 
 
+def _desk(message: DeskMessage) -> None:
+    """Sent to each webhook that has `desk = true` when a call at the help desk changes. It is not sent again."""
+
+
 def create_app(backend: Backend) -> FastAPI:
     app = FastAPI(
         title="Voicelatch",
@@ -76,13 +83,14 @@ def create_app(backend: Backend) -> FastAPI:
     app.include_router(sign_in.public, include_in_schema=False)
     app.include_router(trial.socket)
     about_people = (people, importing, person, invitations)
-    for page in (overview, *about_people, log, alerts, security, trial, administration, account, sign_in):
+    for page in (overview, *about_people, log, alerts, desk, security, trial, administration, account, sign_in):
         app.include_router(page.router, include_in_schema=False, dependencies=[Depends(require_csrf)])
 
     token = Depends(HTTPBearer(scheme_name="token", auto_error=False))  # Only describes what the guard enforces.
     refused = {"model": Problem, "description": "Refused, for the reason given."}
-    for part in (users, verifying, log_api):
+    for part in (users, verifying, desk_api, log_api):
         app.include_router(part.router, prefix=API, dependencies=[token], responses={"4XX": refused, 503: refused})
     app.webhooks.post("result", name="result")(_result)
     app.webhooks.post("alert", name="alert")(_alert)
+    app.webhooks.post("desk", name="desk")(_desk)
     return app

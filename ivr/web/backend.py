@@ -1,8 +1,9 @@
 """What the routes work with, and how a route gets it."""
 
+from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, HTTPException
 from starlette.requests import HTTPConnection
 
 from ivr.access.accounts import Accounts, Operator
@@ -42,6 +43,14 @@ class Backend:
         if name not in points:
             raise InputError(f'There is no access point "{name}". There are: {", ".join(points)}.')
         return name
+
+    def access_point_for(self, operator: Operator, name: str | None) -> str:
+        """As `access_point`, among those that a token is limited to."""
+        own = operator.access_points
+        name = name or (own[0] if len(own) == 1 else None)
+        if not operator.may_use(printable(name or DEFAULT_ACCESS_POINT).lower()):
+            raise HTTPException(HTTPStatus.FORBIDDEN, f"This token is only for the access points: {', '.join(own)}.")
+        return self.access_point(name)
 
     async def ring_to_enrol(
         self, number: str, phone: str | None, access_point: str | None, *, top_up: bool, actor: str

@@ -26,7 +26,8 @@ _PUBLIC = ("/sign-in", "/healthz")
 _STATIC = "/static/"
 _READING = ("GET", "HEAD")
 _OWN_BUSINESS = ("/sign-out", "/account/password", "/account/code", "/account/code/remove")
-_VERIFYING = (f"{API}/challenges", f"{API}/verifications")
+_VERIFYING = (f"{API}/challenges", f"{API}/verifications", f"{API}/desk/")
+_DESK = "/desk"
 # A list comes back from its preview in Base64.
 _LIMITS = {f"{API}/challenges/": MOST_UPLOAD_BYTES, "/people/import": 2 * MOST_UPLOAD_BYTES}
 _HEADERS = {
@@ -75,7 +76,9 @@ class Guard:
             return await failure(connection, error)
         if operator is None:
             return _ask_for_credentials(connection, changes)
-        if changes and not _may_change(operator, path):
+        if operator.role is Role.AGENT and path == "/":
+            return RedirectResponse(_DESK, HTTPStatus.SEE_OTHER)
+        if not _is_within_scope(operator, path) or (changes and not _may_change(operator, path)):
             return refusal(connection, HTTPStatus.FORBIDDEN, f"The role {operator.role} may not do this.")
         return None
 
@@ -98,9 +101,16 @@ def _is_from_another_site(connection: HTTPConnection) -> bool:
     return origin is not None and origin.partition("://")[2] != connection.headers.get("Host")
 
 
+def _is_within_scope(operator: Operator, path: str) -> bool:
+    """An agent, or a token for certain access points, may not so much as read anything else."""
+    if operator.role is Role.AGENT:
+        return f"{path}/".startswith(f"{_DESK}/") or path in ("/account", *_OWN_BUSINESS)
+    return not operator.access_points or path.startswith(_VERIFYING) or path == f"{API}/openapi.json"
+
+
 def _may_change(operator: Operator, path: str) -> bool:
     verifies = operator.role is Role.VERIFIER and path.startswith(_VERIFYING)
-    return operator.administers or verifies or path in _OWN_BUSINESS
+    return operator.administers or verifies or operator.role is Role.AGENT or path in _OWN_BUSINESS
 
 
 def _ask_for_credentials(connection: HTTPConnection, changes: bool) -> Response:

@@ -16,7 +16,7 @@ STAGES: dict[str, tuple[str, str]] = {
 }
 WAYS: dict[str, str] = {Way.MAIL: "E-mail", Way.SLIPS: "Printed slips", Way.CSV: "A CSV file"}
 SYNC_ENDS = {"done": ("Done", "good"), "held": ("Waits for you", "warn"), "failed": ("Failed", "bad")}
-ACCOUNT_ROLES = {"viewer": "viewer: read-only", "admin": "admin: everything"}
+ACCOUNT_ROLES = {"viewer": "viewer: read-only", "agent": "agent: the help desk only", "admin": "admin: everything"}
 TOKEN_ROLES = {"viewer": "viewer: read-only", "verifier": "verifier: also verifies", "admin": "admin: everything"}
 FIELDS = {field.value: field.label[0].upper() + field.label[1:] for field in Field}
 CHANGES = {
@@ -54,6 +54,11 @@ _ACTIONS = {
     "add account": "Added an account",
     "remove account": "Removed an account",
     "set password": "Set a password",
+    "set extension": "Set an extension",
+    "name a caller": "Named a caller",
+    "verify a caller": "Had a caller verified",
+    "allow listening": "Noted consent to listening",
+    "forbid listening": "Noted a refusal of listening",
     "set role": "Changed a role",
     "add one-time code": "Set up a one-time code",
     "remove one-time code": "Removed a one-time code",
@@ -61,7 +66,13 @@ _ACTIONS = {
     "revoke token": "Revoked a token",
     "remove rules": "Removed rules",
 }
-_ACTORS = {"account": "{}", "cli": "{}, on the server", "token": "The token {}", "user": "User {}, by phone"}
+_ACTORS = {
+    "extension": "Extension {}",
+    "account": "{}",
+    "cli": "{}, on the server",
+    "token": "The token {}",
+    "user": "User {}, by phone",
+}
 _OUR_OWN = {
     "housekeeping": "Housekeeping",
     "directory": "The directory sync",

@@ -10,6 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 
 from ivr.access.accounts import TooManyTries
+from ivr.access.desk.calls import NoSuchDeskCall, NotNow
 from ivr.access.flows.challenges import NoSuchChallenge
 from ivr.access.people.users import Conflict, Taken
 from ivr.access.staff.ldap import DirectoryError
@@ -26,6 +27,8 @@ API = "/api/v1"
 _STATUSES: dict[type[Exception], HTTPStatus] = {
     NoSuchUser: HTTPStatus.NOT_FOUND,
     NoSuchChallenge: HTTPStatus.NOT_FOUND,
+    NoSuchDeskCall: HTTPStatus.NOT_FOUND,
+    NotNow: HTTPStatus.CONFLICT,
     Taken: HTTPStatus.CONFLICT,
     Conflict: HTTPStatus.CONFLICT,
     AmiError: HTTPStatus.FAILED_DEPENDENCY,

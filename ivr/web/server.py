@@ -20,6 +20,7 @@ from ivr.pbx.gate import address_of, listen
 from ivr.settings import Address
 from ivr.web.app import create_app
 from ivr.web.backend import Backend
+from ivr.web.desk.webhooks import send_changes
 from ivr.web.rendering import compile_templates
 
 log = logging.getLogger(__name__)
@@ -100,6 +101,7 @@ async def _chores(backend: Backend) -> AsyncIterator[None]:
     """The console's work in the background, under the settings that the backend has now."""
     measuring, mailer = backend.measuring, backend.mailer
     chores = [_keep_warm(backend), *(webhook.run(backend.service.events) for webhook in backend.webhooks)]
+    chores += [send_changes(backend.node.desk, webhook) for webhook in backend.webhooks if webhook.wants_desk]
     if backend.service.settings.mail:
         chores.append(_send_mail(mailer))
     if backend.service.settings.directory:

@@ -36,6 +36,7 @@ class Sender:
         self._webhook = webhook
         self.host = webhook.url.host
         """All that is shown of the URL, since the rest may be secret."""
+        self.wants_desk = webhook.desk
         self.outbox = Outbox(store, str(webhook.url))
         self._ended: list[int] = []
         self._stirred = asyncio.Event()
@@ -88,13 +89,15 @@ class Sender:
             await asyncio.to_thread(self.outbox.settle, due, problem)
 
     async def _post(self, client: "AsyncClient", due: Due) -> str | None:
+        news = due.subject
+        message = AlertMessage.model_validate(news) if isinstance(news, Alert) else ResultMessage.of(news)
+        return await self.post(client, self.outbox.message_id(news), message.model_dump_json().encode())
+
+    async def post(self, client: "AsyncClient", message_id: str, body: bytes) -> str | None:
         """What went wrong, if anything did."""
         from httpx2 import HTTPError
 
-        news = due.subject
-        message = AlertMessage.model_validate(news) if isinstance(news, Alert) else ResultMessage.of(news)
-        body = message.model_dump_json().encode()
-        message_id, timestamp = self.outbox.message_id(news), f"{clock.now().timestamp():.0f}"
+        timestamp = f"{clock.now().timestamp():.0f}"
         headers = {
             "Content-Type": "application/json",
             "User-Agent": "Voicelatch",

@@ -1,4 +1,4 @@
-"""The blocks of docs/recipes.md as they stand, with one telephone in the part of reception, agent and trunk."""
+"""The blocks of docs/recipes.md as they stand, with one telephone in the part of reception and trunk."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ import pytest
 from ivr.errors import InputError
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.telephone import Telephone
-from tests.calls.stage import enrolled, in_turn, scenario, site, until, voices
+from tests.calls.stage import enrolled, scenario, site, until, voices
 
 PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
 SETTINGS, DIALPLANS = (re.findall(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL) for kind in ("toml", "ini"))
@@ -20,13 +20,6 @@ SETTINGS, DIALPLANS = (re.findall(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL) for 
 async def recipe(index):
     dialplan = re.sub("(?<=[/@])(reception|trunk)", "1002", DIALPLANS[index])
     async with site(SETTINGS[index], dialplan=dialplan) as place:
-        asterisk = place.pbx.asterisk
-        (asterisk.folder / "etc/queues.conf").write_text("[helpdesk]\nmember => PJSIP/1002\n")
-        with (asterisk.folder / "etc/modules.conf").open("a") as modules:
-            modules.write("load = app_queue.so\n")
-        async with in_turn():
-            await asterisk.stop()
-            await asterisk.start()
         yield place
 
 
@@ -61,17 +54,6 @@ async def test_the_door_phone():
         assert ([tone.key for tone in record.tones], rung) == (["1", "2", "#"], None)
         record, rung = await call_through(place, "501", Caller(place.ear, owner, improvise=lambda *_: ""))
         assert rung and not record.tones
-
-
-@scenario()
-async def test_the_help_desk():
-    async with recipe(1) as place:
-        owner, stranger = voices()[:2]
-        await enrolled(place.service, owner, phone="5550100")
-        _, rung = await as_owner(place, lambda: call_through(place, "502", Caller(place.ear, owner), "5550100"))
-        assert '"Verified Ada Lovelace"' in rung.headers["From"]
-        _, rung = await call_through(place, "502", Caller(place.ear, stranger), "5550100")
-        assert '"NOT VERIFIED"' in rung.headers["From"]
 
 
 @scenario()

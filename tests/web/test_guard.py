@@ -66,7 +66,8 @@ def test_the_read_only_role_changes_nothing_and_hears_nothing(console):
 def test_a_verifier_only_verifies(console):
     client = console.stranger(headers=bearer(console.service, Role.VERIFIER))
     allowed = [path for method, path in changes(console.app) if client.request(method, path).status_code == 422]
-    assert allowed == ["/api/v1/challenges", "/api/v1/challenges/100000/answers", "/api/v1/verifications"]
+    verifying = ["challenges", "challenges/100000/answers", "desk/calls/100000/user", "verifications"]
+    assert allowed == [f"/api/v1/{path}" for path in verifying]
 
 
 def test_a_cookie_alone_changes_nothing(console):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from ivr.access.flows.admission import admit, begin_try, refuse_if_declined, require_open
 from ivr.access.flows.call import Call, Refusal, Script
@@ -131,7 +132,10 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
     if voice and not proven:
         proven = yield from prove_owner(call, user, has_id_word=has_id_word)
     if voice is None:
-        if (yield from _choice(call, Topic.CONSENT, _YES_OR_NO, keeps_audio=keeps_audio)) == KEY_FOR_NO:
+        listens = registration.may_listen = any(point.listen for point in here)
+        if (
+            yield from _choice(call, Topic.CONSENT, _YES_OR_NO, keeps_audio=keeps_audio, listens=listens)
+        ) == KEY_FOR_NO:
             _note_declined(call, user)
             if not any(point.pin_instead for point in points):
                 raise Refusal(Result.DENIED, Reason.NO_CONSENT)
@@ -206,8 +210,8 @@ def _enrollable(user: User | None) -> User:
     return user
 
 
-def _choice(call: Call, topic: Topic, choices: tuple[str, ...], *, keeps_audio: bool = False) -> Script[str]:
-    if key := (yield from call.ask_keys(topic, 1, choices.__contains__, keeps_audio=keeps_audio)):
+def _choice(call: Call, topic: Topic, choices: tuple[str, ...], **how: Any) -> Script[str]:
+    if key := (yield from call.ask_keys(topic, 1, choices.__contains__, **how)):
         return key
     raise Refusal(Result.DENIED, Reason.NO_CONSENT if topic is Topic.CONSENT else Reason.NO_INPUT)
 

@@ -34,6 +34,7 @@ class Registration:
     vocabulary: Vocabulary
     consent: str | None = None
     wording: str | None = None
+    may_listen: bool = False
     pin_hash: str | None = None
     _new_voice: tuple[Sequence[Take], Voiceprint, bool] | None = None
     _top_up: Revision | None = None
@@ -70,6 +71,7 @@ class Registration:
             pins.store_pin(session, service.vault, user, self.pin_hash)
         if self.consent:
             user.consent_at, user.consent, user.consent_wording = clock.now(), self.consent, self.wording
+            user.may_listen = self.may_listen
             if user.declined_at:  # The PIN alone was their way in for want of a voice.
                 user.declined_at, user.pin_instead = None, False
         end_codes(session, user.id)

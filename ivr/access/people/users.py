@@ -82,6 +82,7 @@ class Person:
     consent_at: datetime | None
     consent: str | None
     consent_wording: str | None
+    may_listen: bool
     declined_at: datetime | None
     left_at: datetime | None
     directory_id: str | None
@@ -359,6 +360,7 @@ def _person(user: User, lockouts: Sequence[Lockout]) -> Person:
         consent_at=user.consent_at,
         consent=user.consent,
         consent_wording=user.consent_wording,
+        may_listen=user.may_listen,
         declined_at=user.declined_at,
         left_at=user.left_at,
         directory_id=user.directory_id,

@@ -100,7 +100,11 @@ def _role(link: Link, settings: Directory, person: Found) -> Role | None:
         if not (latest := [group.dn for group in found if _dn_key(group.dn) not in groups]):
             break
         groups.update(map(_dn_key, latest))
-    granting = ((Role.ADMIN, settings.admin_group), (Role.VIEWER, settings.viewer_group))
+    granting = (
+        (Role.ADMIN, settings.admin_group),
+        (Role.AGENT, settings.agent_group),
+        (Role.VIEWER, settings.viewer_group),
+    )
     return next((role for role, group in granting if group and _dn_key(group) in groups), None)
 
 

@@ -143,6 +143,7 @@ def show(who: Who, data: Data = DEFAULT_DATA, as_json: Json = False) -> None:
             ("Locked until", local_time(person.locked_until, site)),
             ("Consent", person.consent_at and f"{local_time(person.consent_at, site)}, {person.consent}"),
             ("Agreed to", person.consent_wording),
+            ("Listening", "agreed to" if person.may_listen else None),
             ("Declined", local_time(person.declined_at, site)),
             ("Left", local_time(person.left_at, site)),
             ("Last active", local_time(person.active_at, site)),
@@ -224,6 +225,21 @@ def export(who: Who, file: Annotated[Path, typer.Argument(help="A new ZIP file."
         person = site.people.find(who)
         count = site.recordings.export(person, file, actor=actor())
     typer.echo(f"Wrote the details, calls and {count} recordings of {person.name} to {file}. It is not encrypted.")
+
+
+@app.command()
+def listening(
+    who: Who,
+    agreed: Annotated[bool, typer.Option("--agreed/--refused", help="What the user has told you.", show_default=False)],
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Note whether a user's voice may be compared while they talk to the help desk."""
+    from ivr.access.desk.consent import set_listening
+
+    with open_records(data) as site:
+        person = site.people.find(who)
+        set_listening(site, person.number, agreed=agreed, actor=actor())
+    typer.echo(f"{person.name} ({person.number}) is {'now' if agreed else 'not'} listened to at the help desk.")
 
 
 @app.command()

@@ -7,6 +7,7 @@ LLR against an owner at N(d, 1), whatever d is. No number here depends on the mo
 """
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,14 +74,26 @@ class SecondOpinion:
         self._cohort, self._voice = cohort, voice
         self._others = np.array([key not in absent for key in cohort.keys])
 
+    def vector(self, answer: Answer) -> Floats:
+        return self._cohort.model.vector(answer)
+
+    def on(self, vectors: Floats) -> "SecondOpinion":
+        """With this free speech in place of the user's references."""
+        other = copy(self)
+        other._voice = PublishedVoice(vectors, [""] * len(vectors))
+        return other
+
     def llr(self, answers: Sequence[Answer]) -> float:
+        return self.llr_of(np.array([*map(self.vector, answers)]), [" ".join(answer.words) for answer in answers])
+
+    def llr_of(self, vectors: Floats, texts: Sequence[str] = ()) -> float:
         cohort, rows = self._cohort, []
-        for answer in answers:
-            heard, text = unit(cohort.model.vector(answer) - cohort.centre), " ".join(answer.words)
+        for vector, text in zip(vectors, texts or [""] * len(vectors), strict=True):
+            heard = unit(vector - cohort.centre)
             rows.append([self._voice.model(cohort.centre, text) @ heard, *(cohort.models(text) @ heard)[self._others]])
         # A stranger's mean is 0. That of the users is below it, but only because they make up the centre.
         own, *others = np.mean(rows, axis=0)
-        squares = np.square(others).sum() + _PRIOR_SPEAKERS * cohort.variance(len(answers))
+        squares = np.square(others).sum() + _PRIOR_SPEAKERS * cohort.variance(len(vectors))
         z = own / np.sqrt(squares / (len(others) + _PRIOR_SPEAKERS))
         return float(_SEPARATION * (z - _SEPARATION / 2))
 

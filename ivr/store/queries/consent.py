@@ -23,4 +23,5 @@ def withdraw_voice(session: Session, user: User) -> None:
     id_words_changed(session)
     end_codes(session, user.id)
     user.consent_at = user.consent = user.consent_wording = None
+    user.may_listen = False
     mark_declined(user)

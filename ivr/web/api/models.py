@@ -92,6 +92,8 @@ class User(Shown):
     locked_until: datetime | None
     consent_at: datetime | None
     consent_wording: str | None
+    may_listen: bool
+    """Whether their consent covers comparing their voice while they talk to an agent."""
     declined_at: datetime | None
     """Set while they refuse to have their voice used."""
     left_at: datetime | None

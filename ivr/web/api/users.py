@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from ivr.access.desk.consent import set_listening
 from ivr.store.queries.users import Concern
 from ivr.web.api.models import LARGEST_ID, Code, NewCode, NewEnrolmentCall, NewUser, Text, User, UserChanges, Users
 from ivr.web.backend import TheBackend, TheOperator
@@ -74,6 +75,17 @@ def cancel_code(backend: TheBackend, operator: TheOperator, number: str) -> None
 def withdraw_voice(backend: TheBackend, operator: TheOperator, number: str) -> None:
     """The user declines. Their voice goes for good, and they stay a user who may pass by PIN."""
     backend.service.people.withdraw(number, actor=operator.actor)
+
+
+@router.put("/{number}/listening", status_code=HTTPStatus.NO_CONTENT)
+def allow_listening(backend: TheBackend, operator: TheOperator, number: str) -> None:
+    """The user has agreed that their voice is compared while they talk to the help desk."""
+    set_listening(backend.service, number, agreed=True, actor=operator.actor)
+
+
+@router.delete("/{number}/listening", status_code=HTTPStatus.NO_CONTENT)
+def forbid_listening(backend: TheBackend, operator: TheOperator, number: str) -> None:
+    set_listening(backend.service, number, agreed=False, actor=operator.actor)
 
 
 @router.post("/{number}/enrolment-calls", status_code=HTTPStatus.NO_CONTENT)

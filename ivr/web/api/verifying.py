@@ -33,7 +33,9 @@ _MOST_RECORDINGS = 12
 def issue_challenge(backend: TheBackend, operator: TheOperator, claim: NewChallenge) -> Challenge | Response:
     """Phrases for the caller to repeat. This is one of the user's tries, whether or not it is answered."""
     origin = outcomes.Origin(claim.caller_id, operator.actor, via="api")
-    issued = backend.service.challenges.issue(claim.user, backend.access_point(claim.access_point), origin)
+    issued = backend.service.challenges.issue(
+        claim.user, backend.access_point_for(operator, claim.access_point), origin
+    )
     if isinstance(issued, outcomes.Outcome):
         refused = NoChallenge(result=issued.result, reason=issued.reason, user=None, detail=REASONS[issued.reason][1])
         broken = issued.result is outcomes.Result.ERROR
@@ -77,7 +79,7 @@ def ring_user_to_verify(
     """Ring a user and verify them. Returns at once; poll its `Location` for the outcome."""
     if wanted.phone and not operator.administers:
         raise HTTPException(HTTPStatus.FORBIDDEN, f"The role {operator.role} may only ring a user's own phone.")
-    point = backend.access_point(wanted.access_point)
+    point = backend.access_point_for(operator, wanted.access_point)
     ami, phone = way_to_ring(backend.node.ami, backend.service.people.get(wanted.user), wanted.phone)
     call_back = backend.call_backs.begin(wanted.user, actor=operator.actor)
     later.add_task(ring_to_verify, backend.call_backs, ami, phone, point, call_back)

@@ -27,11 +27,11 @@ def administration(
 
 
 @router.post("/accounts")
-def add_account(visit: Visit, role: Chosen, name: Typed = "", password: Typed = "") -> Response:
+def add_account(visit: Visit, role: Chosen, name: Typed = "", password: Typed = "", extension: Typed = "") -> Response:
     try:
-        visit.backend.accounts.add(name, password, role, actor=visit.actor)
+        visit.backend.accounts.add(name, password, role, extension=extension, actor=visit.actor)
     except InputError as error:
-        return _page(visit, error=error, typed={"account": name, "role": role})
+        return _page(visit, error=error, typed={"account": name, "role": role, "extension": extension})
     return visit.done(_HERE, "The account was added.")
 
 
@@ -53,6 +53,15 @@ def change_account(visit: Visit, name: str, role: Chosen, password: Typed = "") 
     return visit.done(_HERE, "Saved.")
 
 
+@router.post("/accounts/{name}/extension")
+def set_extension(visit: Visit, name: str, extension: Typed = "") -> Response:
+    try:
+        visit.backend.accounts.set_extension(_other(visit, name).name, extension, actor=visit.actor)
+    except InputError as error:
+        return _colleague(visit, name, error)
+    return visit.done(_HERE, "Saved.")
+
+
 @router.post("/accounts/{name}/remove-code")
 def remove_code(visit: Visit, name: str) -> Response:
     visit.backend.accounts.remove_one_time_code(_other(visit, name).name, actor=visit.actor)
@@ -66,11 +75,12 @@ def remove_account(visit: Visit, name: str) -> Response:
 
 
 @router.post("/tokens")
-def add_token(visit: Visit, role: Chosen, name: Typed = "") -> Response:
+def add_token(visit: Visit, role: Chosen, name: Typed = "", access_point: Typed = "") -> Response:
+    points = [access_point] if access_point else []
     try:
-        token = visit.backend.accounts.add_token(name, role, actor=visit.actor)
+        token = visit.backend.accounts.add_token(name, role, access_points=points, actor=visit.actor)
     except InputError as error:
-        return _page(visit, error=error, typed={"token": name, "role": role})
+        return _page(visit, error=error, typed={"token": name, "role": role, "access_point": access_point})
     return _page(visit, token=token)
 
 
@@ -100,6 +110,7 @@ def _page(visit: Visit, q: str = "", before: int | None = None, **values: Any) -
         "accounts": accounts.accounts(),
         "tokens": accounts.tokens(),
         "token": None,
+        "points": list(visit.service.settings.access_points),
         "typed": {},
         "q": q,
         "actions": actions[:_A_PAGE],

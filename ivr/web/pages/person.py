@@ -2,12 +2,13 @@
 
 import io
 from itertools import groupby
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, Json
 from starlette.concurrency import run_in_threadpool
 
+from ivr.access.desk.consent import set_listening
 from ivr.access.invitations.inviting import Invitations
 from ivr.access.people.details import Changes, split_groups
 from ivr.access.people.pins import PIN_RULE
@@ -152,6 +153,12 @@ def resume(visit: Visit, number: str) -> Response:
     return visit.done(f"/people/{number}", "Resumed.")
 
 
+@router.post("/listening/{word}")
+def note_listening(visit: Visit, number: str, word: Literal["agreed", "refused"]) -> Response:
+    set_listening(visit.service, number, agreed=word == "agreed", actor=visit.actor)
+    return visit.done(f"/people/{number}", "Noted.")
+
+
 @router.get("/withdraw")
 def confirm_withdrawal(visit: Visit, number: str) -> Response:
     visit.require_administrator()
@@ -218,6 +225,7 @@ def _page(visit: Visit, number: str, **values: Any) -> Response:
         "recordings": [list(takes) for _, takes in references],
         "actions": service.audit.search(user_id=person.id, limit=8),
         "points": list(service.settings.access_points),
+        "site_listens": any(point.listen for point in service.settings.access_points.values()),
         "can_ring": visit.backend.node.ami is not None,
         "code": None,
     }

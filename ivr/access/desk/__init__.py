@@ -1,0 +1,1 @@
+"""The help desk: agents who verify a caller in the middle of a conversation."""

@@ -1,0 +1,1 @@
+"""The help desk: the agent's page, and the same for a CRM."""
