@@ -66,7 +66,7 @@ def test_the_read_only_role_changes_nothing_and_hears_nothing(console):
 def test_a_verifier_only_verifies(console):
     client = console.stranger(headers=bearer(console.service, Role.VERIFIER))
     allowed = [path for method, path in changes(console.app) if client.request(method, path).status_code == 422]
-    verifying = ["challenges", "challenges/100000/answers", "desk/calls/100000/user", "verifications"]
+    verifying = ["challenges", "challenges/100000/answers", "verifications", "desk/calls/100000/user"]
     assert allowed == [f"/api/v1/{path}" for path in verifying]
 
 
