@@ -33,8 +33,12 @@ from ivr.sandbox.site import temporary_site
 from ivr.sandbox.voices import recorded_voices
 from ivr.vocabulary import Vocabulary
 
-# These callers fail far more often than a real site's, and all from one account.
+# These callers fail far more often than a real site's, and all from one account. Six voices play all the users, so
+# each would soon be barred as one voice that tries many.
 UNTHROTTLED = """
+[privacy]
+keep_refused_voice_days = 0
+
 [throttle]
 caller_burst = 1000
 caller_per_minute = 600

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -128,11 +129,17 @@ def add_rows(session: Session, *rows: Base) -> None:
 
 def locked_row(session: Session, table: type[Row], **values: Any) -> Row:
     """The row with this primary key, made from `values` if there is none, and held until the transaction ends."""
+    upsert = _upsert(session.get_bind().dialect.name, table)
+    row: Row = session.scalars(upsert, values, execution_options={"populate_existing": True}).one()
+    return row
+
+
+@cache
+def _upsert(dialect: str, table: type[Base]) -> Any:
+    """An update that changes nothing takes the lock in the same statement, so no delete can come between."""
     key = inspect(table).primary_key[0].name
-    insert = import_module(f"sqlalchemy.dialects.{session.get_bind().dialect.name}").insert
-    # An update that changes nothing takes the lock in the same statement, so no delete can come between.
-    upsert = insert(table).values(values).on_conflict_do_update(index_elements=[key], set_={key: values[key]})
-    return session.scalars(upsert.returning(table), execution_options={"populate_existing": True}).one()
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    return insert.on_conflict_do_update(index_elements=[key], set_={key: insert.excluded[key]}).returning(table)
 
 
 def _sqlite_engine(url: URL, file: Path) -> Engine:

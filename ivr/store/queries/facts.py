@@ -2,16 +2,18 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from ivr import clock
 from ivr.store.database import Database, locked_row
 from ivr.store.tables import Fact
 
+_VALUE = select(Fact.value).filter_by(name=bindparam("name"))
+
 
 def fact(session: Session, name: str) -> str | None:
-    return session.scalar(select(Fact.value).filter_by(name=name))
+    return session.scalar(_VALUE, {"name": name})
 
 
 def locked_fact(session: Session, name: str, first_value: str = "") -> Fact:

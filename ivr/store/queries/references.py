@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 import numpy as np
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from ivr import clock
@@ -21,6 +21,17 @@ from ivr.store.vault import Vault
 
 # Answers of calls that failed are counted apart, so that an impostor cannot push the owner's out.
 _PROVEN_ANSWERS_KEPT, _OTHER_ANSWERS_KEPT = 50, 12
+
+_FINGERPRINTS = {
+    table.fingerprint: select(table.fingerprint).where(table.user_id == bindparam("user"))
+    for table in (StoredReference, HeardAnswer)
+}
+_NEWEST_HEARD = (
+    select(HeardAnswer.id)
+    .filter_by(user_id=bindparam("user"), proven=bindparam("kind"))
+    .order_by(HeardAnswer.id.desc())
+)
+_FORGET_SURPLUS = delete(HeardAnswer).where(HeardAnswer.id.in_(_NEWEST_HEARD.offset(bindparam("kept"))))
 
 
 class Recorded(StrEnum):
@@ -172,9 +183,9 @@ def keep_answer(session: Session, vault: Vault, voice: Voice, call: str, answer:
 def heard_before(session: Session, vault: Vault, user_id: int) -> list[Fingerprint]:
     """Of all the user's references, in any vocabulary, and of their latest answers."""
     return [
-        Fingerprint.from_bytes(vault.open(table.fingerprint, user_id, sealed))
-        for table in (StoredReference, HeardAnswer)
-        for sealed in session.scalars(select(table.fingerprint).where(table.user_id == user_id))
+        Fingerprint.from_bytes(vault.open(column, user_id, sealed))
+        for column, query in _FINGERPRINTS.items()
+        for sealed in session.scalars(query, {"user": user_id})
     ]
 
 
@@ -187,8 +198,5 @@ def remember(session: Session, vault: Vault, user_id: int, heard: Sequence[Finge
         )
         for each in heard
     )
-    newest_first = select(HeardAnswer.id).filter_by(user_id=user_id, proven=proven).order_by(HeardAnswer.id.desc())
-    surplus = newest_first.offset(_PROVEN_ANSWERS_KEPT if proven else _OTHER_ANSWERS_KEPT)
-    session.execute(
-        delete(HeardAnswer).where(HeardAnswer.id.in_(surplus)), execution_options={"synchronize_session": False}
-    )
+    which = {"user": user_id, "kind": proven, "kept": _PROVEN_ANSWERS_KEPT if proven else _OTHER_ANSWERS_KEPT}
+    session.execute(_FORGET_SURPLUS, which, execution_options={"synchronize_session": False})

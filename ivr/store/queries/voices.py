@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Select, delete, distinct, func, insert, select
+from sqlalchemy import Select, bindparam, delete, distinct, func, insert, select
 from sqlalchemy.orm import Session
 
 from ivr import clock
@@ -13,9 +13,21 @@ from ivr.store.vault import Vault
 
 ID_WORDS_FACT = "id words"
 
+# Every call runs these, and building a statement takes longer than running it.
+_REAL_VOICES = select(Voice).join(User).where(~User.trial)
+_VOICE_OF = select(Voice).filter_by(user_id=bindparam("user"), vocabulary=bindparam("vocabulary"))
+_LONGEST_ENROLLED = (
+    _REAL_VOICES.with_only_columns(Voice.id)
+    .where(Voice.vocabulary == bindparam("vocabulary"), Voice.stamp == bindparam("stamp"))
+    .order_by(Voice.id)
+    .limit(bindparam("most"))
+)
+_MODEL = select(VoiceModel.model).join(Voice).where(Voice.id == bindparam("voice"), Voice.stamp == bindparam("stamp"))
+_ADAPTED_WORLDS = select(SiteWorld.id).filter_by(vocabulary=bindparam("vocabulary")).order_by(SiteWorld.id)
+
 
 def voice_of(session: Session, user_id: int, vocabulary: str) -> Voice | None:
-    return session.scalar(select(Voice).filter_by(user_id=user_id, vocabulary=vocabulary))
+    return session.scalar(_VOICE_OF, {"user": user_id, "vocabulary": vocabulary})
 
 
 def vocabularies_of(session: Session, user_id: int | None = None) -> Sequence[str]:
@@ -35,12 +47,11 @@ def voice_by_id(session: Session, voice_id: int, *, for_update: bool = False) ->
 
 
 def _of_real_users(vocabulary: str) -> Select[Voice]:
-    return select(Voice).filter_by(vocabulary=vocabulary).join(User).where(~User.trial)
+    return _REAL_VOICES.where(Voice.vocabulary == vocabulary)
 
 
 def longest_enrolled(session: Session, vocabulary: str, stamp: str, most: int) -> Sequence[int]:
-    query = _of_real_users(vocabulary).with_only_columns(Voice.id).where(Voice.stamp == stamp)
-    return session.scalars(query.order_by(Voice.id).limit(most)).all()
+    return session.scalars(_LONGEST_ENROLLED, {"vocabulary": vocabulary, "stamp": stamp, "most": most}).all()
 
 
 def most_revised(session: Session, vocabulary: str, most: int) -> Sequence[Voice]:
@@ -62,8 +73,7 @@ def stale_voices(session: Session, vocabulary: str, stamp: str) -> Sequence[Voic
 
 def read_model(session: Session, vault: Vault, voice: Voice, stamp: str) -> bytes | None:
     """None unless it has that stamp: another release may have stored it in another form."""
-    current = select(VoiceModel.model).join(Voice).where(Voice.id == voice.id, Voice.stamp == stamp)
-    sealed = session.scalar(current)
+    sealed = session.scalar(_MODEL, {"voice": voice.id, "stamp": stamp})
     return None if sealed is None else vault.open(VoiceModel.model, voice.user_id, sealed)
 
 
@@ -104,7 +114,7 @@ def sealed_id_words(session: Session, stamp: str, first_voice: int) -> dict[int,
 
 def adapted_worlds(session: Session, vocabulary: str) -> Sequence[int]:
     """Oldest first."""
-    return session.scalars(select(SiteWorld.id).filter_by(vocabulary=vocabulary).order_by(SiteWorld.id)).all()
+    return session.scalars(_ADAPTED_WORLDS, {"vocabulary": vocabulary}).all()
 
 
 def read_world(session: Session, vault: Vault, world: int) -> bytes:
@@ -121,7 +131,7 @@ def unprepared_voices(session: Session, vocabulary: str, model: str, most: int) 
     current = select(PublishedVectors.voice_id).where(
         PublishedVectors.model == model, PublishedVectors.version == Voice.version
     )
-    query = select(Voice).filter_by(vocabulary=vocabulary).join(User).where(~User.trial)
+    query = _of_real_users(vocabulary)
     return session.scalars(
         query.where(~current.where(PublishedVectors.voice_id == Voice.id).exists()).order_by(Voice.id).limit(most)
     ).all()
