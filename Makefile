@@ -10,6 +10,8 @@ PAIR = "$(SPEECH)/bench/$(1)/enrol.csv" "$(SPEECH)/bench/$(1)/$(2).csv"
 PAPER_WORLD = $(VOICELATCH) world train "$(SPEECH)/train/an4.csv" "$(SPEECH)/train/commands.csv" --words "$(DIGITS)" \
 	--system $(1) --out models/worlds/english/$(1)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# Tests start Python many times, and each start would compile the source again.
+TESTING := $(ONE_THREAD) PYTHONDONTWRITEBYTECODE=
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 INSTALL_QUICK = $(BIN)/pip --python $(@D) install --quiet --no-compile --constraint $(1) --editable ".[quick-test]" \
 	&& touch $@
@@ -28,15 +30,17 @@ NEWEST_PYTHON ?= $(shell .ci/find-python $(NEWEST))
 run: .venv/.run
 	$(VOICELATCH) run $(ARGS)
 
+# Real calls keep real time, so they have the machine to themselves.
 test: .venv/.test
-	$(ONE_THREAD) $(BIN)/pytest $(ARGS)
+	$(TESTING) $(BIN)/pytest $(or $(ARGS),-n auto --maxprocesses 4 --dist loadfile --ignore tests/calls)
+	$(if $(ARGS),,$(TESTING) $(BIN)/pytest tests/calls)
 
 # The pinned libraries on the newest Python that we claim.
 test-newest: build/newest/.installed
 # Every direct dependency at its lower bound.
 test-lowest: build/lowest/.installed
 test-newest test-lowest: test-%:
-	$(ONE_THREAD) VOICELATCH_SPEECH= NUMBA_CACHE_DIR=$(CURDIR)/build/$*/numba \
+	$(TESTING) VOICELATCH_SPEECH= NUMBA_CACHE_DIR=$(CURDIR)/build/$*/numba \
 		build/$*/bin/pytest -q -p no:cacheprovider $(or $(ARGS),$(QUICK_TESTS))
 
 build/newest/.installed: pyproject.toml constraints.txt | $(BIN)/pip

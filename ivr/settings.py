@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from phonenumbers import SUPPORTED_REGIONS
 from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyNetwork, PlainValidator, SecretStr, model_validator
 
 from ivr.config_file import KeyMistake, Section, fold, folded, read_config
@@ -62,6 +61,8 @@ def _name(value: Any) -> Any:
 
 
 def _country(value: Any) -> str:
+    from phonenumbers import SUPPORTED_REGIONS  # slow to load
+
     code = str(value).strip().upper()
     if not isinstance(value, str) or code not in SUPPORTED_REGIONS:
         hint = 'the United Kingdom is "GB"' if code == "UK" else 'examples are "US", "GB" and "DE"'

@@ -15,7 +15,6 @@ from ivr.store.queries.consent import withdraw_voice
 from ivr.store.queries.desk.calls import KEPT_FOR, drop_desk_calls
 from ivr.store.queries.erasure import erase_user
 from ivr.store.queries.facts import fact, locked_fact, take_turn
-from ivr.store.queries.watch import voices
 from ivr.store.queries.watch.alerts import ATTACK_LASTS
 from ivr.store.tables import (
     User,
@@ -80,7 +79,7 @@ def _expire(store: Store, trusted: datetime) -> None:
     with database.writing() as session:
         imports.forget_old(session, trusted)
         invitations.forget_dead_codes(session)
-        voices.delete_expired(session, trusted, timedelta(days=privacy.keep_refused_voice_days), ATTACK_LASTS)
+        expiry.delete_watched_voices(session, trusted, timedelta(days=privacy.keep_refused_voice_days), ATTACK_LASTS)
     if trusted >= _log_expires_from(store):
         expiry.delete_logs(database, trusted, timedelta(days=privacy.keep_log_days), _own_retention(store))
     _expire_users(store, trusted)

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from ivr.outcomes import Outcome, Reason, Result
 from ivr.scoring.verdicts import Flaw
 from ivr.vocabulary import Phrase
+
+if TYPE_CHECKING:  # Commands that only manage users do not load numpy.
+    from ivr.audio import Samples
 
 NUMBER_DIGITS = 6
 CODE_DIGITS = 9
@@ -20,7 +20,7 @@ KEY_FOR_PIN = "*"
 KEY_FOR_YES = "1"
 KEY_FOR_NO = "2"
 
-Reply = NDArray[np.float32] | str
+Reply: TypeAlias = "Samples | str"
 """Speech at 8 kHz, or keys. Either is empty if the caller gave nothing."""
 
 
@@ -140,7 +140,7 @@ class Conversation(Protocol):
     def note_wording(self, text: str) -> None:
         """The words in which consent is being asked for. This one does not block."""
 
-    def heard_all(self, samples: NDArray[np.float32]) -> bool:
+    def heard_all(self, samples: "Samples") -> bool:
         """Whether these samples already hold every word of the phrase that was asked for."""
 
     def close(self, unfinished: Result = Result.HANGUP, cause: Reason = Reason.FAULT) -> Outcome:

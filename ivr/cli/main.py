@@ -22,6 +22,9 @@ from ivr.cli import (
 from ivr.cli.people import directory, importing, invitations, user
 from ivr.errors import InputError
 
+_OBJECTS_A_COLLECTION = 50_000
+"""Loading the libraries makes many objects and no garbage, and the usual 700 would search them again and again."""
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(serve.run)
 app.command()(serve.serve)
@@ -72,6 +75,7 @@ def voicelatch(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     try:
         app(prog_name="voicelatch")
     except InputError as error:

@@ -113,3 +113,11 @@ def test_help_loads_no_heavy_library():
         [sys.executable, "-c", f"import sys, ivr.cli.main; print({heavy})"], capture_output=True, text=True
     )
     assert loaded.stdout == "set()\n"
+
+
+@pytest.mark.parametrize("command", ["user list", "log"])
+def test_a_command_that_needs_no_audio_does_not_wait_for_its_libraries(data, command):
+    run("user", "add", "Ada")
+    line = [sys.executable, "-X", "importtime", "-m", "ivr", *command.split()]
+    loaded = {row.split()[-1] for row in subprocess.run(line, capture_output=True, text=True).stderr.splitlines()}
+    assert loaded & {"sqlalchemy", "numpy", "fastapi", "alembic"} == {"sqlalchemy"}

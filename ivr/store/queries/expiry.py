@@ -18,7 +18,7 @@ from ivr.store.tables import (
     Throttle,
     User,
 )
-from ivr.store.watch_tables import StoredAlert
+from ivr.store.watch_tables import RefusedVoice, StoredAlert, WatchedVoice
 
 _ROWS_A_TRANSACTION = 2000
 
@@ -85,3 +85,10 @@ def _delete(database: Database, table: type[Base], condition: ColumnElement[bool
         with database.writing() as session:
             if session.connection().execute(batch).rowcount < _ROWS_A_TRANSACTION:
                 return
+
+
+def delete_watched_voices(session: Session, now: datetime, vectors_kept: timedelta, counted_for: timedelta) -> None:
+    """A refusal outlasts its vector only while it counts as a sign of attack."""
+    session.execute(delete(RefusedVoice).where(RefusedVoice.heard_at < now - max(vectors_kept, counted_for)))
+    session.execute(update(RefusedVoice).where(RefusedVoice.heard_at < now - vectors_kept).values(vector=None))
+    session.execute(delete(WatchedVoice).where(WatchedVoice.until < now))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 from sqlalchemy import delete, distinct, func, select, update
@@ -152,10 +152,3 @@ def users_vectors(session: Session, vault: Vault, stamp: str, *, besides: int) -
         UsersVector(user_id, suspended, _opened(vault, VoiceVector.vector, voice_id, sealed))
         for voice_id, sealed, user_id, suspended in session.execute(query)
     ]
-
-
-def delete_expired(session: Session, now: datetime, vectors_kept: timedelta, counted_for: timedelta) -> None:
-    """A refusal outlasts its vector only while it counts as a sign of attack."""
-    session.execute(delete(RefusedVoice).where(RefusedVoice.heard_at < now - max(vectors_kept, counted_for)))
-    session.execute(update(RefusedVoice).where(RefusedVoice.heard_at < now - vectors_kept).values(vector=None))
-    session.execute(delete(WatchedVoice).where(WatchedVoice.until < now))
