@@ -21,6 +21,8 @@ _NO = {"false", "no", "n", "0", "falsch", "nein"}
 _ACTIVE = {"active", "enabled", "employed", "aktiv", "aktiviert"}
 _GONE = {"inactive", "disabled", "suspended", "terminated", "left", "inaktiv", "deaktiviert", "gesperrt", "ausgetreten"}
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_IN_FULL = re.compile(r"([1-9])[.,]([0-9]+)E\+([0-9]{1,2})", re.IGNORECASE)
+"""Such as 2.01E+02, where the exponent shows that no digit is lost."""
 _FORCED_TEXT = re.compile(r"""^="(.*)"$|^'([+\d].*)$""")
 _AS_DECIMAL = re.compile(r"^(\d+)[.,]0$")
 _NOTE = re.compile(
@@ -102,6 +104,8 @@ def _value(field: Field, cell: str) -> str:
         return ""
     if field is Field.GROUPS:
         return "\n".join(split_groups(cell))
+    if (whole := _IN_FULL.fullmatch(cell)) and len(whole[2]) == int(whole[3]):
+        return whole[1] + whole[2]
     return _AS_DECIMAL.sub(r"\1", _FORCED_TEXT.sub(r"\1\2", cell))
 
 
