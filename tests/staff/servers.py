@@ -3,6 +3,7 @@
 import email
 import email.policy
 import itertools
+import logging
 import re
 import shutil
 import socket
@@ -189,6 +190,7 @@ class Smtp:
 
 @contextmanager
 def running_smtp(certificate, *, starttls=True):
+    logging.getLogger("mail.log").setLevel(logging.ERROR)  # It warns of its own code at each sign-in.
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(certificate, certificate.with_suffix(".key"))
     smtp = Smtp(*free_ports(1), certificate)
