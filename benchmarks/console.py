@@ -92,6 +92,7 @@ def fill_log(service, users, count, days):
 def paths(service):
     number, users = service.people.search(limit=1)[0].number, service.people.count()
     long_ago = (clock.now() - timedelta(days=200)).date()
+    lately = (clock.now() - timedelta(days=30)).date()
     people = ["", "?q=user", "?q=nobody", f"?offset={users - 50}", "?only=failing_words", "?only=not_enrolled"]
     people += ["/new", f"/{number}", f"/{number}/erase"]
     log = ["", "/1", "?before=100", f"?since={long_ago}&until={long_ago}", "?reason=replay", "?reason=fault"]
@@ -99,7 +100,12 @@ def paths(service):
     log += ["?q=user&result=busy", "?q=user&reason=replay", "?q=nobody&result=accepted", f"?q={number}&reason=voice"]
     log += ["?q=door&access_point=help-desk", "?result=accepted&reason=hung_up", "?result=accepted&access_point=gone"]
     log += ["?access_point=front-door&reason=fault", "?access_point=server-room&reason=replay"]
+    log += [f"?purpose={each}" for each in ("live", "pilot", "trial", "enrolment", "live&reason=replay")]
+    log += ["?after=100", "?q=nobody&purpose=live", f"?purpose=live&since={lately}&result=accepted&answers=8%2B"]
+    people += ["/groups", "/import", "?only=keeps_failing", "?sort=active_at&down=true", "?q=group:staff"]
     others = ["/?days=1", "/", "/?days=30", "/now", "/security", "/try", "/administration", "/sign-in"]
+    others += ["/invitations", "/invitations?only=expired", "/alerts", "/administration?q=nobody", "/account"]
+    others += ["/desk"]
     others += ["/api/v1/users", "/api/v1/log"]
     return [*others, *(f"/people{rest}" for rest in people), *(f"/log{rest}" for rest in log)]
 
@@ -136,7 +142,10 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         data = options.keep or Path(temporary)
         data.mkdir(exist_ok=True)
-        settings = ['[web]\nlisten = "127.0.0.1:0"', *(f"[access_points.{name}]" for name in POINTS)]
+        settings = [
+            '[web]\nlisten = "127.0.0.1:0"\n[scoring]\npublished_model = "none"',
+            *(f"[access_points.{name}]" for name in POINTS),
+        ]
         settings += [f'[storage]\ndatabase = "{options.database}"'] * bool(options.database)
         (data / "voicelatch.toml").write_text("\n".join(settings))
         with Service.open(data, create=True) as service:

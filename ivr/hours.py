@@ -1,7 +1,7 @@
 """Opening hours, written as "Mon-Fri 07:00-19:00"."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
@@ -20,6 +20,8 @@ class Hours:
     days: frozenset[int]
     start: int
     minutes: int
+    text: str = field(default="", compare=False)
+    """As it was written."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -31,7 +33,7 @@ class Hours:
             start, end = int(form[2]) * 60 + int(form[3]), int(form[4]) * 60 + int(form[5])
         if start >= MINUTES_A_DAY or end > MINUTES_A_DAY or start == end:
             raise ValueError(f'"{text}" needs two different times between 00:00 and 24:00')
-        return cls(_weekdays(form[1] or "mon-sun"), start, (end - start) % MINUTES_A_DAY or MINUTES_A_DAY)
+        return cls(_weekdays(form[1] or "mon-sun"), start, (end - start) % MINUTES_A_DAY or MINUTES_A_DAY, text.strip())
 
     def __contains__(self, moment: datetime) -> bool:
         days_since, minutes_since = divmod(moment.hour * 60 + moment.minute - self.start, MINUTES_A_DAY)

@@ -23,6 +23,14 @@ def same_phone(one: str, other: str, country: str | None) -> bool:
     return any(_readings(one, each) & _readings(other, each) for each in countries)
 
 
+def spellings_of(phone: str, country: str | None) -> set[str]:
+    """The forms in which a PBX may give it as the caller ID, for a search that cannot compare every one."""
+    forms = {phone, plain := plain_phone(phone.replace("(0)", ""))}
+    for code, national in _readings(plain, country) if _PUBLIC.fullmatch(plain) else ():
+        forms |= {start + national for start in ("", "0", f"{code}", f"+{code}", f"00{code}")}
+    return forms
+
+
 def _readings(phone: str, country: str | None) -> set[tuple[int, str]]:
     """Country code and national number: as dialled in that country, and as an international one without its plus."""
     readings = set()

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from ivr import clock
 from ivr.access.resources import Resources
-from ivr.scoring.verification import Calibrated
+from ivr.scoring.verification import DEFAULT_FALSE_ACCEPTANCE, Calibrated
 from ivr.store.queries.facts import fact, locked_fact
 from ivr.store.queries.references import read_takes
 from ivr.store.queries.voices import heard_in_several_calls
@@ -20,13 +20,16 @@ from ivr.training.progress import Progress, silent
 
 USUAL_LEVELS = (0.01, 0.001, 0.0001)
 FEWEST_USERS, FEWEST_CALLS = 10, 30
+BEARABLE_SHARE = 0.05
+"""Of owners' calls that are refused or need more answers."""
 _MOST_USERS, _MOST_CALLS_A_USER = 40, 4
 
 
 class Level(BaseModel):
     false_acceptance: float
-    owners_stopped: int
-    """Refused, or not yet accepted when their call's recorded answers ran out."""
+    owners_refused: int
+    owners_asked_more: int
+    """Not yet decided when their call's recorded answers ran out."""
     impostors_accepted: int
 
 
@@ -40,6 +43,26 @@ class TradeOff(BaseModel):
     @property
     def impostor_calls(self) -> int:
         return self.calls * (self.users - 1)
+
+    def is_exceeded(self, level: Level) -> bool:
+        """Whether clearly more impostors got in than the level allows."""
+        return level.impostors_accepted >= max(3, 2 * level.false_acceptance * self.impostor_calls)
+
+    def is_bearable(self, level: Level) -> bool:
+        return level.owners_refused + level.owners_asked_more <= BEARABLE_SHARE * self.calls
+
+    @property
+    def recommended(self) -> Level:
+        """The strictest that owners can bear, or else the loosest that is safe. None looser than the default is."""
+        allowed = [each for each in self.levels if each.false_acceptance <= DEFAULT_FALSE_ACCEPTANCE]
+        safe = [each for each in allowed if not self.is_exceeded(each)] or allowed[-1:]
+        return next(filter(self.is_bearable, reversed(safe)), safe[0])
+
+
+def levels_wanted(service: Resources) -> list[float]:
+    """The loosest first."""
+    in_use = (point.false_acceptance for point in service.settings.access_points.values())
+    return sorted({round(level, 9) for level in (*USUAL_LEVELS, *in_use)}, reverse=True)
 
 
 def last_measured(service: Resources, vocabulary: str) -> TradeOff | None:
@@ -56,20 +79,26 @@ def measure(service: Resources, vocabulary: str, progress: Progress = silent) ->
         engine = service.engines.of(service.vocabularies[vocabulary])
         enrolled = enrol_all(engine, enrolments, progress)
         answers = [engine.hear(clip.samples, clip.words) for clip in tests]
-        in_use = (point.false_acceptance for point in service.settings.access_points.values())
-        for level in sorted({round(level, 9) for level in (*USUAL_LEVELS, *in_use)}, reverse=True):
-            trials = evaluate(engine, enrolled, tests, Calibrated(level), progress=progress, answers=answers)
-            owner = {clip.session: clip.speaker for clip in tests}
-            accepted = [owner[call.session] == call.claimed for call in trials.calls if call.accepted]
-            stopped, impostors = calls - accepted.count(True), accepted.count(False)
-            measured.levels.append(Level(false_acceptance=level, owners_stopped=stopped, impostors_accepted=impostors))
+        owner = {clip.session: clip.speaker for clip in tests}
+        for level in levels_wanted(service):
+            trials = evaluate(engine, enrolled, tests, Calibrated(level), progress=progress, answers=answers).calls
+            stopped = [call.undecided for call in trials if owner[call.session] == call.claimed and not call.accepted]
+            measured.levels.append(
+                Level(
+                    false_acceptance=level,
+                    owners_refused=stopped.count(False),
+                    owners_asked_more=stopped.count(True),
+                    impostors_accepted=sum(call.accepted and owner[call.session] != call.claimed for call in trials),
+                )
+            )
     with service.database.writing() as session:
         locked_fact(session, _fact(vocabulary)).value = measured.model_dump_json()
     return measured
 
 
 def _fact(vocabulary: str) -> str:
-    return f"trade-off {vocabulary}"
+    """Not the name under which release 0.1 kept figures of another form."""
+    return f"levels of {vocabulary}"
 
 
 def _recordings(service: Resources, vocabulary: str) -> tuple[list[Clip], list[Clip]]:

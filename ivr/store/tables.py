@@ -15,6 +15,7 @@ from sqlalchemy import (
     TypeDecorator,
     event,
     false,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
@@ -237,6 +238,10 @@ class Throttle(Base):
     """When the source's past failures will all have been forgiven."""
 
 
+UNUSUAL_CALL = text("(kind <> 'verification' OR via = 'browser' OR pilot)")
+"""A query must repeat this word for word, or SQLite does not see that the index of these calls serves it."""
+
+
 class Attempt(Base):
     """The access log. A row begins as an interrupted call, so that it is true even if the node dies."""
 
@@ -247,6 +252,7 @@ class Attempt(Base):
         Index(None, "reason", "id"),
         # A busy access point has much of the log, which is searched far sooner without a visit to each row.
         Index("ix_attempts_access_point", "access_point", "id", "result", "caller_id", "user_id"),
+        Index(None, "id", "kind", "via", "pilot", sqlite_where=UNUSUAL_CALL, postgresql_where=UNUSUAL_CALL),
         _NEVER_REUSE_IDS,
     )
 

@@ -54,6 +54,8 @@ class CallResult:
     score: float
     with_pin: bool
     """Whether the call would pass given the right PIN."""
+    undecided: bool = False
+    """Whether a caller would have been asked for more answers than the session has."""
 
 
 @dataclass(frozen=True)
@@ -186,7 +188,8 @@ def evaluate(
                 judgements = [call.judge(heard[row]) for row in own]
                 accepted = call.decision is Decision.ACCEPT
                 with_pin = accepted or call.likely
-                judged.append((CallResult(session, claimed, accepted, call.answers, call.score, with_pin), judgements))
+                ending = call.answers, call.score, with_pin, call.decision is Decision.UNDECIDED
+                judged.append((CallResult(session, claimed, accepted, *ending), judgements))
                 if adapt and (with_pin if pin else accepted):
                     enrolled[claimed] = learn(engine, enrolled[claimed], call, session, cohort, pin=pin)
                     claimant = claimant_of(claimed)

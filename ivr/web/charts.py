@@ -16,12 +16,25 @@ class Mark:
     y: float
     tone: str
     title: str
+    link: str | None
     width: float = 0
     height: float = 0
 
 
 @dataclass(frozen=True)
+class Column:
+    """All that a chart shows above one label, for a table and for a link."""
+
+    label: str
+    values: list[str]
+    link: str | None
+
+
+@dataclass(frozen=True)
 class Chart:
+    headings: list[str]
+    """Of the columns' values."""
+    columns: list[Column]
     marks: list[Mark]
     x_labels: list[tuple[float, str]]
     y_labels: list[tuple[float, str]]
@@ -50,29 +63,32 @@ class _Axis:
         return [(self.y(tick), f"{tick:,}") for tick in self.ticks]
 
 
-def bars(labels: Sequence[str], series: Mapping[tuple[str, str], Sequence[int]]) -> Chart:
+def bars(labels: Sequence[str], series: Mapping[tuple[str, str], Sequence[int]], links: Sequence[str] = ()) -> Chart:
     """Stacked bars. `series` maps a name and a tone to one count for each label."""
     axis = _Axis.spanning(0, max(map(sum, zip(*series.values(), strict=True))))
-    slot, marks = 1 / len(labels), []
+    slot, marks, columns = 1 / len(labels), [], []
     for index, label in enumerate(labels):
-        below = 0
+        below, link = 0, links[index] if links else None
         for (name, tone), counts in series.items():
             if count := counts[index]:
                 left, top = slot * (index + (1 - _BAR_FILL) / 2), axis.y(below + count)
-                marks.append(Mark(left, top, tone, f"{label}: {count:,} {name}", slot * _BAR_FILL, axis.y(below) - top))
+                size = slot * _BAR_FILL, axis.y(below) - top
+                marks.append(Mark(left, top, tone, f"{label}: {count:,} {name}", link, *size))
                 below += count
-    return Chart(marks, _thinned(labels), axis.labels)
+        if below:
+            columns.append(Column(label, [f"{counts[index]:,}" for counts in series.values()], link))
+    return Chart([name for name, _ in series], columns, marks, _thinned(labels), axis.labels)
 
 
-def dots(points: Sequence[tuple[str, float, str]], level: float) -> Chart:
-    """Evenly spaced values, each with its label and tone, around a level."""
-    labels, values, _ = zip(*points, strict=True)
-    axis = _Axis.spanning(min(0, *values), max(level, *values))
-    marks = [
-        Mark((index + 0.5) / len(points), axis.y(value), tone, f"{label}: {value:.1f}")
-        for index, (label, value, tone) in enumerate(points)
-    ]
-    return Chart(marks, _thinned(labels, _MOST_LABELS // 2 + 1), axis.labels, axis.y(level))
+def dots(points: Sequence[tuple[str, float, tuple[str, str], str]], level: float) -> Chart:
+    """Evenly spaced scores around a level, each with its label, its result and that one's tone, and its link."""
+    labels, values, _, _ = zip(*points, strict=True)
+    axis, marks, columns = _Axis.spanning(min(0, *values), max(level, *values)), [], []
+    for index, (label, value, (result, tone), link) in enumerate(points):
+        marks.append(Mark((index + 0.5) / len(points), axis.y(value), tone, f"{label}: {value:.1f}", link))
+        columns.append(Column(label, [f"{value:+.1f}", result], link))
+    thinned = _thinned(labels, _MOST_LABELS // 2 + 1)
+    return Chart(["score", "result"], columns, marks, thinned, axis.labels, axis.y(level))
 
 
 def _thinned(labels: Sequence[str], most: int = _MOST_LABELS) -> list[tuple[float, str]]:

@@ -4,6 +4,7 @@ from ivr.access.steps import Notice, Problem, Topic
 from ivr.outcomes import Doubt, Reason, Result
 from ivr.scoring.verdicts import Verdict
 from ivr.store.queries.log import NOT_JUDGED
+from ivr.store.queries.log_filters import Purpose
 from ivr.store.queries.references import Recorded
 from ivr.store.queries.users import Concern
 from ivr.store.queries.watch.alerts import AlertKind
@@ -37,7 +38,7 @@ REASONS: dict[str, tuple[str, str]] = {
     },
     Reason.PIN: ("PIN alone", "The caller gave the right PIN instead of their voice."),
     Reason.NEW_VOICE: ("Voice recorded", "The caller consented, and all their takes were stored."),
-    Reason.TOP_UP: ("Handset added", "Takes from one more handset were added to the user's references."),
+    Reason.TOP_UP: ("Handset added", "Takes from one more handset were added to the user's recordings."),
     Reason.PIN_ONLY: ("PIN set, no voice", "The caller chose a PIN, and no voice was recorded."),
     Reason.WRONG_VOICE: ("Voice did not match", "The answers were not enough like the user's voice."),
     Reason.WRONG_WORDS: ("Wrong words", "The caller kept saying other words than those asked for."),
@@ -46,19 +47,19 @@ REASONS: dict[str, tuple[str, str]] = {
     Reason.REPLAY: ("Recording played back", "The answers were copies of audio that had been heard before."),
     Reason.MANY_USERS: ("One voice, many users", "This voice had failed as several users, and was barred for a day."),
     Reason.WATCHLIST: ("On the watchlist", "This voice is like one that an administrator has put on the watchlist."),
-    Reason.NO_SPEECH: ("No speech", "Nobody spoke. If this keeps happening, check that audio reaches the PBX."),
+    Reason.NO_SPEECH: ("No speech", "No speech arrived."),
     Reason.BAD_AUDIO: ("Poor audio", "The answers were too noisy, loud or short to judge."),
     Reason.CONFUSABLE_ID_WORD: ("ID word taken", "Each ID word that the caller chose was too like somebody else's."),
     Reason.NO_INPUT: ("No reply", "The caller neither spoke nor pressed a key when asked."),
     Reason.UNKNOWN_ID_WORD: ("ID word not recognised", "What the caller said was not like any user's ID word."),
-    Reason.WRONG_CODE: ("Wrong enrolment code", "The code was mistyped, used already or expired. Issue a new one."),
+    Reason.WRONG_CODE: ("Wrong enrolment code", "The code was mistyped, used already or expired."),
     Reason.ASKED_FOR_PERSON: ("Asked for a person", "The caller chose to be put through to a person."),
     Reason.DECLINED_VOICE: ("Declined voice", "The user has declined to be recorded, so no voice was asked for."),
     Reason.TOO_MANY_FAILURES: ("Too many failures", "Earlier failures had locked the user, so no voice was judged."),
-    Reason.SUSPENDED: ("User suspended", "An administrator has suspended this user."),
+    Reason.SUSPENDED: ("User suspended", "The user was suspended, so they could not pass."),
     Reason.NOT_IN_GROUP: ("Not in a group", "The user is in none of the groups that may pass here."),
     Reason.OUTSIDE_HOURS: ("Outside hours", "The call came outside this access point's hours."),
-    Reason.NOT_ADMINISTRATOR: ("Not an administrator", "The user may not enrol other people."),
+    Reason.NOT_ADMINISTRATOR: ("Not an administrator", "The user may not enrol others."),
     Reason.NO_PIN: ("No PIN set", "This access point needs a PIN, and the user has none."),
     Reason.NO_CONSENT: ("No consent", "The caller did not agree to be recorded, so no voice was stored."),
     Reason.PILOT: ("Pilot mode", "The caller would have been accepted, but a pilot opens nothing."),
@@ -71,11 +72,11 @@ REASONS: dict[str, tuple[str, str]] = {
     Reason.FAULT: ("Fault", "Something failed, so the caller was not let in. The service's own log has the cause."),
     Reason.AUDIO_LOST: (
         "Audio connection lost",
-        "The audio connection with the PBX broke while the caller was on the line. Check the network between them.",
+        "The audio connection with the PBX broke while the caller was on the line.",
     ),
     Reason.NO_CODEC: (
         "Codec not supported",
-        "Asterisk has no translator for this call's codec, such as G.729. Allow alaw or ulaw on that phone or trunk.",
+        "Asterisk has no translator for this call's codec, such as G.729.",
     ),
     Reason.PBX_SETUP: (
         "PBX not set up",
@@ -110,6 +111,17 @@ VERDICTS: dict[str, tuple[str, str]] = {
     "retaken": ("Asked again", "warn"),
 }
 
+NOT_ENOUGH = ("Alike, but not enough", "plain")
+"""In place of a match, in a call whose answers together fell short."""
+
+PURPOSES: dict[str, str] = {
+    Purpose.LIVE: "Verification",
+    Purpose.PILOT: "Pilot",
+    Purpose.ENROLMENT: "Enrolment",
+    Purpose.ADMINISTRATION: "Enrolling others",
+    Purpose.TRIAL: "Trial, in the browser",
+}
+
 PROBLEMS: dict[str, str] = {
     Problem.NO_SPEECH: "Nothing was heard.",
     Problem.TOO_SHORT: "It was too short.",
@@ -142,7 +154,7 @@ TOPICS: dict[str, str] = {
     Topic.CALL_BACK: "Press 1 to begin",
     Topic.CHALLENGE: "Repeat",
     Topic.PIN: "Key in your PIN, then #",
-    Topic.REPAIR: "Repeat, to renew a reference",
+    Topic.REPAIR: "Repeat, to renew a recording",
     Topic.CODE: "Key in your enrolment code",
     Topic.CONSENT: "May your voice be recorded and kept? 1 agrees, 2 declines",
     Topic.OWN_ID_WORD: "Say your ID word",
@@ -159,6 +171,7 @@ CONCERNS: dict[str, str] = {
     Concern.NOT_ENROLLED: "Not enrolled",
     Concern.NO_PIN: "No PIN",
     Concern.DECLINED: "Declined",
+    Concern.KEEPS_FAILING: "Keeps failing",
     Concern.LOCKED: "Locked",
     Concern.SUSPENDED: "Suspended",
     Concern.FAILING_WORDS: "Failing words",

@@ -2,12 +2,12 @@
 
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 
 from ivr import clock
 from ivr.access.service import Service
-from ivr.access.tradeoff import TradeOff, last_measured, measure
+from ivr.access.tradeoff import TradeOff, last_measured, levels_wanted, measure
 from ivr.store.queries.facts import take_turn
 
 log = logging.getLogger(__name__)
@@ -26,15 +26,29 @@ class Measuring:
         self._service = service
         self._worker = ThreadPoolExecutor(1, "voicelatch-measuring")
         self._stopping = threading.Event()
+        self._started: dict[str, Future[None]] = {}
 
     def latest(self, vocabulary: str) -> TradeOff | None:
-        """None until the first measurement is done. One that is stale, or had too little data, is renewed."""
-        last = last_measured(self._service, vocabulary)
-        if last and clock.now() - last.measured_at < (_FRESH_FOR if last.levels else _TURN):
+        """None until the first measurement is done. One that is stale, short of data or lacks a level is renewed."""
+        last, wanted = last_measured(self._service, vocabulary), levels_wanted(self._service)
+        if last and last.levels:
+            fresh = _FRESH_FOR if set(wanted) <= {each.false_acceptance for each in last.levels} else timedelta()
+        else:
+            fresh = _TURN
+        if last and timedelta() <= clock.now() - last.measured_at < fresh:
             return last
-        if take_turn(self._service.database, f"trade-off {vocabulary}", _TURN):
-            wait([self._worker.submit(self._measure, vocabulary)], _QUICK_SECONDS)
+        if take_turn(self._service.database, f"measuring {vocabulary} at {wanted}", _TURN):
+            self.start(vocabulary)
         return last_measured(self._service, vocabulary)
+
+    def start(self, vocabulary: str) -> None:
+        if not self.is_running(vocabulary):
+            self._started[vocabulary] = self._worker.submit(self._measure, vocabulary)
+            wait([self._started[vocabulary]], _QUICK_SECONDS)
+
+    def is_running(self, vocabulary: str) -> bool:
+        """On this node."""
+        return vocabulary in self._started and not self._started[vocabulary].done()
 
     def close(self) -> None:
         self._stopping.set()

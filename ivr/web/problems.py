@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from urllib.parse import quote
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from ivr.access.accounts import TooManyTries
 from ivr.access.desk.calls import NoSuchDeskCall, NotNow
@@ -65,5 +66,11 @@ def refusal(
     message = message.encode(errors="replace").decode()  # It may quote half a surrogate pair from the request.
     if is_for_programs(connection.scope["path"]):
         return JSONResponse({"detail": message}, status, headers)
+    if status is HTTPStatus.METHOD_NOT_ALLOWED and connection.scope["method"] == "GET":
+        # The address that a form was sent to, opened again from the history. The form's page is above it.
+        return RedirectResponse(
+            "/" + quote(connection.scope["path"].rpartition("/")[0].lstrip("/")), HTTPStatus.SEE_OTHER
+        )
+    message = "There is no page at this address." if message == HTTPStatus.NOT_FOUND.phrase else message
     heading = "Not found" if status is HTTPStatus.NOT_FOUND else "That did not work"
     return render(connection, "problem.html", status, heading=heading, problem=message)

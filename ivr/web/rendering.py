@@ -41,11 +41,19 @@ def day(moment: datetime, zone: tzinfo | None) -> str:
 def _when(context: Context, moment: datetime, time: str = "%H:%M") -> Markup:
     zone = context["zone"]
     local, today = moment.astimezone(zone), clock.now().astimezone(zone).date()
-    date = (
-        "today" if local.date() == today else day(moment, zone) + ("" if local.year == today.year else f" {local:%Y}")
-    )
+    dated = f"{local:%a} {day(moment, zone)}" if local.year == today.year else f"{day(moment, zone)} {local:%Y}"
+    date = "today" if local.date() == today else dated
     text = f"{date} {local:{time}}" if time else date
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(local.isoformat(timespec="seconds"), text)
+
+
+@pass_context
+def _date(context: Context, moment: datetime) -> str:
+    return moment.astimezone(context["zone"]).date().isoformat()
+
+
+def _zone_name(zone: tzinfo | None) -> str:
+    return str(zone or clock.now().astimezone().tzname())
 
 
 def _percent(fraction: float) -> str:
@@ -63,6 +71,8 @@ _templates = Environment(
 )
 _templates.filters |= {
     "when": _when,
+    "date": _date,
+    "zone_name": _zone_name,
     "percent": _percent,
     "counted": counted,
     "thousands": "{:,}".format,

@@ -48,7 +48,7 @@ def test_everybody_who_may_be_is_mailed_once_in_their_language_and_can_enrol(smt
     enrolled(service, "di", email="di@example.org")
     service.people.add("ed")
     left_out = "1 invited already, 1 enrolled, 1 without an e-mail address, 1 suspended, 1 declined"
-    assert str(invite(service)) == f"Invited 2 people. Left out: {left_out}."
+    assert str(invite(service)) == f"Invited 2 users. Left out: {left_out}."
     assert stages(service)["ada"] == "queued"
     assert [Mailer(service).send_due().count for _ in range(2)] == [2, 0]
     assert invite(service).invited == 0
@@ -163,7 +163,7 @@ def test_the_commands(smtp, open_site, tmp_path):
     add(service, "bo", "cy")
     assert "Sent 1 mail." in run(service, "invite", "--group", "night shift").output
     assert "cannot be written" in str(run(service, "invite", "--all", "--slips", tmp_path / "no/slips.html").exception)
-    assert "Invited 1 person." in run(service, "invite", "bo", "--slips", tmp_path / "slips.html").output
+    assert "Invited 1 user." in run(service, "invite", "bo", "--slips", tmp_path / "slips.html").output
     assert "Hello bo" in (tmp_path / "slips.html").read_text()
     assert run(service, "invitations").output.endswith("2 invited, 1 not invited\n")
 

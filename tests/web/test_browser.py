@@ -1,28 +1,21 @@
 """The console in real Chromium, with speech as its microphone."""
 
-import os
-import shutil
-
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ivr.sandbox.caller import spoken
 from ivr.training.manifest import split_words
 from tests.access.sites import sqlite_only
 from tests.voices import digit_voices
 from tests.web.consoles import ANY_PORT, PASSWORD, served
+from tests.web.tour import browser_page, press, sign_in
 
 pytestmark = sqlite_only
 
 NAME = "<script>Ada</script>"
 # Calls take real time, and this enrolment takes half as long as one on all ten.
 FIVE_DIGITS = 'language = "en"\nworld = "english"\nitems = 3\nwords = ["one", "three", "four", "seven", "nine"]\n'
-FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync"),
-    *("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"),
-]
 # Chromium's own fake microphone can only loop one file, and the phrases cannot be foreseen. It is still opened, so that
 # the page's permissions are tested. Each prompt that plays to its end is noted with the words on the display.
 MICROPHONE = """
@@ -51,11 +44,7 @@ AudioBufferSourceNode.prototype.start = function () {
 
 @pytest.fixture
 def page():
-    if not (chromium := os.environ.get("VOICELATCH_CHROMIUM") or shutil.which("chromium")):
-        pytest.skip("needs Chromium: install it, or set VOICELATCH_CHROMIUM")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=FLAGS) as browser:
-        page = browser.new_page()
-        page.set_default_timeout(60_000)
+    with browser_page() as page:
         page.add_init_script(MICROPHONE)
         yield page
 
@@ -104,9 +93,8 @@ def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, same_phrase
         follow("Create the account", "button")
         page.keyboard.press("Tab")
         expect(page.get_by_role("link", name="Skip to the content")).to_be_focused()
-        follow("Try it")
         page.get_by_label("Name of a new trial user").fill(NAME)
-        follow("Add", "button")
+        follow("Start", "button")
 
         assert talk(page, "Enrol", voice) == "Enrolled", service.log.search()
         assert talk(page, "Verify", voice) == "Accepted", service.log.search()
@@ -125,3 +113,20 @@ def test_add_enrol_verify_find_and_erase_by_keyboard(open_real_site, same_phrase
     assert service.people.count() == 0
     assert complaints == []
     assert all(url.startswith(console.url) for url in requests)
+
+
+def test_the_handset_hangs_up_while_the_microphone_opens_and_explains_a_blocked_one(open_site, page):
+    service = open_site(ANY_PORT)
+    with served(service) as console:
+        sign_in(page, service, console.url)
+        page.goto(f"{console.url}/try")
+        press(page, "Start")
+        page.evaluate("() => { navigator.mediaDevices.getUserMedia = () => new Promise(() => {}) }")
+        page.get_by_role("button", name="Enrol").click()
+        page.get_by_role("button", name="Hang up").click()
+        expect(page.locator("#caption")).to_have_text("You hung up.")
+        refusal = "Promise.reject(new DOMException('Permission denied', 'NotAllowedError'))"
+        page.evaluate(f"() => {{ navigator.mediaDevices.getUserMedia = () => {refusal} }}")
+        page.get_by_role("button", name="Enrol").click()
+        expect(page.locator("#caption")).to_contain_text("allow the microphone")
+    assert service.log.search() == []

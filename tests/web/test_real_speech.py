@@ -8,13 +8,14 @@ from ivr.access import tradeoff
 from ivr.api import Voicelatch
 from ivr.audio.files import encode_wav
 from ivr.errors import InputError
+from ivr.roles import Role
 from ivr.sandbox.caller import spoken
 from ivr.scoring.voiceprint import Reference
 from ivr.training.manifest import split_words
 from ivr.vocabulary import load_vocabularies
 from tests.access.sites import sqlite_only
 from tests.voices import digit_voices
-from tests.web.consoles import Console
+from tests.web.consoles import Console, eventually
 
 DIGITS = load_vocabularies()["digits"]
 
@@ -77,5 +78,12 @@ def test_the_trade_off_is_quoted_only_with_enough_calls(open_real_site, same_phr
     monkeypatch.setattr(tradeoff, "FEWEST_USERS", 2)
     monkeypatch.setattr(tradeoff, "FEWEST_CALLS", 2)
     loosest, *_ = tradeoff.measure(service, "digits").levels
-    assert (loosest.false_acceptance, loosest.owners_stopped, loosest.impostors_accepted) == (0.01, 0, 0)
+    assert (loosest.false_acceptance, loosest.owners_refused, loosest.impostors_accepted) == (0.01, 0, 0)
     assert "0 of 2, too few to confirm this level" in admin.get("/security").text
+
+    changed = Console(open_real_site('[access_points.default]\nfalse_acceptance = "0.5%"'))
+    viewer = changed.browser(Role.VIEWER)
+    assert eventually(lambda: "1 in 200" in viewer.get("/security").text, 120)
+    before = tradeoff.last_measured(service, "digits").measured_at
+    admin.submit("/security")
+    assert eventually(lambda: tradeoff.last_measured(service, "digits").measured_at > before, 120)

@@ -43,7 +43,7 @@ class Batch:
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.passed_over.items())
-        return f"Invited {counted(self.invited, 'person', 'people')}." + (f" Left out: {reasons}." if reasons else "")
+        return f"Invited {counted(self.invited, 'user')}." + (f" Left out: {reasons}." if reasons else "")
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Invitations:
             add_rows(session, *rows)
             if chosen:
                 only = chosen[0].id if len(chosen) == 1 else None
-                note(session, actor, "invite", only, f"{counted(len(chosen), 'person', 'people')}, by {way}")
+                note(session, actor, "invite", only, f"{counted(len(chosen), 'user')}, by {way}")
         return Batch(batch, len(chosen), passed_over)
 
     def handouts(self, most: int = 3) -> list[Handout]:
@@ -181,13 +181,11 @@ class Invitations:
 
     def _require_ready(self, way: Way, dial: str) -> None:
         if not dial:
-            raise InputError("Say what people dial to enrol: here, or as invitations.dial in the settings.")
+            raise InputError("Say what users dial to enrol: here, or as invitations.dial in the settings.")
         if way is Way.MAIL and not self._settings.mail:
             raise InputError("To send mail, add a [mail] table to the settings. Slips and CSV need none.")
         if way is Way.MAIL and not self._settings.organisation:
-            raise InputError(
-                "Set `organisation` in the settings first, so that people can tell who is writing to them."
-            )
+            raise InputError("Set `organisation` in the settings first, so that users can tell who is writing to them.")
         self.letters()
 
     def _draw(self, taken: set[str]) -> str:

@@ -26,6 +26,7 @@ from ivr.store.queries.users import (
     Order,
     among,
     count_users,
+    first_steps,
     forget_earlier_holders,
     group_sizes,
     matching,
@@ -34,6 +35,7 @@ from ivr.store.queries.users import (
     user_row,
     with_lockouts,
 )
+from ivr.store.queries.watch import phones
 from ivr.store.tables import ID_WORD, EnrolmentCode, Lockout, User
 from ivr.vocabulary import Vocabulary, vocabulary_named
 
@@ -168,6 +170,21 @@ class People:
         """With the number of users in each."""
         with self._database.reading() as session:
             return group_sizes(session)
+
+    def first_steps(self) -> set[str]:
+        with self._database.reading() as session:
+            return first_steps(session)
+
+    def known_phones(self, person: Person) -> Sequence[str]:
+        """From which they are not asked for their PIN."""
+        with self._database.reading() as session:
+            return phones.known_phones(session, person.id)
+
+    def forget_phones(self, number: str, *, actor: str = "python") -> None:
+        with self._database.writing() as session:
+            user = user_row(session, number, for_update=True)
+            phones.forget_phones(session, user.id)
+            note(session, actor, "forget phones", user.id)
 
     def sharing_phone(self, person: Person) -> list[Identity]:
         with self._database.reading() as session:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from sqlalchemy import Row, func, select
-from sqlalchemy.orm import joinedload
+from sqlalchemy import ColumnElement, Row, func, select
+from sqlalchemy.orm import Session, joinedload
 
 from ivr import clock
 from ivr.outcomes import Doubt, Identity, Kind, Reason, Result
 from ivr.store.folder import Store
 from ivr.store.queries.audit import identity
-from ivr.store.queries.log_filters import by_rarest, concerning, equal
+from ivr.store.queries.log_filters import Purpose, by_rarest, concerning, equal, having, unusual
 from ivr.store.tables import Attempt
 from ivr.text import printable
 
@@ -20,6 +20,7 @@ SETTLED_AFTER = timedelta(minutes=11)
 """Longer than any call. One that has not ended by then was on a node that died."""
 CHALLENGE_LIFE = timedelta(minutes=2)
 _LATEST_ROWS = 20_000
+_INDEXED = ("user_id", "reason", "caller_id", "access_point", "result")
 NOT_JUDGED = "not_judged"
 _BY_COMPARISON = ("match", "unsure", "mismatch", "wrong_words", "replay")
 
@@ -53,6 +54,23 @@ class Entry:
     doubt: Doubt | None
     score: float | None
     answers: tuple[LoggedAnswer, ...]
+
+
+class Wanted(TypedDict, total=False):
+    text: str
+    """A caller ID in any spelling, or any part of a user's name, number, external ID or phone."""
+    user_id: int | None
+    result: Result | None
+    reason: Reason | None
+    kind: Kind | None
+    purpose: Purpose | None
+    access_point: str | None
+    caller_id: str | None
+    since: datetime | None
+    until: datetime | None
+    answers: tuple[int, int] | None
+    """The fewest and the most."""
+    seconds: tuple[int, int] | None
 
 
 def entry(row: Attempt) -> Entry:
@@ -90,7 +108,7 @@ def is_in_progress(call: Entry) -> bool:
 
 class Log:
     def __init__(self, store: Store) -> None:
-        self._database = store.database
+        self._database, self._country = store.database, store.settings.country
 
     def get(self, attempt: int) -> Entry | None:
         with self._database.reading() as session:
@@ -110,60 +128,61 @@ class Log:
         with self._database.reading() as session:
             return session.scalar(query.limit(1))
 
-    def counts(self, start: datetime, end: datetime) -> Sequence[Row[str, str, int, Any, int]]:
-        """Of the verifications that have ended: result, reason, answers, whole seconds, and how many had those."""
-        ended = Attempt.seconds.is_not(None) | (Attempt.started_at < clock.now() - SETTLED_AFTER)
-        facts = Attempt.result, Attempt.reason, Attempt.answer_count, func.round(Attempt.seconds)
-        query = select(*facts, func.count()).where(Attempt.started_at >= start, Attempt.started_at < end, ended)
+    def counts(self, start: datetime, end: datetime) -> Sequence[Row[bool, str, str, int, Any, int]]:
+        """Of the verifications that have ended, less trials: pilot, result, reason, answers, seconds, and how many."""
+        facts = Attempt.pilot, Attempt.result, Attempt.reason, Attempt.answer_count, func.round(Attempt.seconds)
+        query = select(*facts, func.count()).where(Attempt.started_at >= start, Attempt.started_at < end, _ended())
+        query = query.where(Attempt.kind == Kind.VERIFICATION, ~having(Purpose.TRIAL))
         with self._database.reading() as session:
-            return session.execute(query.where(Attempt.kind == Kind.VERIFICATION).group_by(*facts)).all()
+            return session.execute(query.group_by(*facts)).all()
 
     def search(
-        self,
-        *,
-        text: str = "",
-        user_id: int | None = None,
-        result: Result | None = None,
-        reason: Reason | None = None,
-        kind: Kind | None = None,
-        access_point: str | None = None,
-        caller_id: str | None = None,
-        since: datetime | None = None,
-        until: datetime | None = None,
-        before: int | None = None,
-        limit: int | None = 50,
+        self, *, before: int | None = None, after: int | None = None, limit: int | None = 50, **wanted: Unpack[Wanted]
     ) -> list[Entry]:
-        """Newest first. For the next page, give the last one's id as `before`.
-
-        `text` is a whole caller ID, or any part of a user's name, number, external ID or phone.
-        """
-        wanted = {
-            "user_id": user_id,
-            "reason": reason,
-            "caller_id": caller_id,
-            "access_point": access_point,
-            "result": result,
-        }
-        filters = [equal(getattr(Attempt, name), value) for name, value in wanted.items() if value is not None]
-        if text := printable(text):
-            filters.append(concerning(text))
-        query = select(Attempt).filter_by(kind=kind) if kind else select(Attempt)
+        """Newest first. For the next page, give the last one's id as `before`, or the first one's as `after`."""
+        query = select(Attempt).options(joinedload(Attempt.user)).limit(limit)
         if before is not None:
             query = query.where(Attempt.id < before)
-        # Ids rise with time, so a period is a range of ids, which every index here can serve.
-        if since:
-            first = select(Attempt.id).where(Attempt.started_at >= since).order_by(Attempt.started_at, Attempt.id)
-            query = query.where(Attempt.id >= first.limit(1).scalar_subquery())
-        if until:
-            last = (
-                select(Attempt.id)
-                .where(Attempt.started_at < until)
-                .order_by(Attempt.started_at.desc(), Attempt.id.desc())
-            )
-            query = query.where(Attempt.id <= last.limit(1).scalar_subquery())
+        query = (
+            query.order_by(Attempt.id.desc()) if after is None else query.where(Attempt.id > after).order_by(Attempt.id)
+        )
         with self._database.reading() as session:
-            # PostgreSQL keeps statistics, and chooses well by itself.
-            choosing = self._database.file and (text or len(filters) > 1)
-            query = query.where(*(by_rarest(session, filters) if choosing else (each.indexed for each in filters)))
-            rows = session.scalars(query.options(joinedload(Attempt.user)).order_by(Attempt.id.desc()).limit(limit))
-            return [entry(row) for row in rows]
+            rows = session.scalars(query.where(*self._conditions(session, wanted)))
+            return sorted(map(entry, rows), key=lambda call: -call.id)
+
+    def count(self, most: int, **wanted: Unpack[Wanted]) -> int:
+        """It stops at `most`, as there may be millions."""
+        with self._database.reading() as session:
+            some = select(Attempt.id).where(*self._conditions(session, wanted)).order_by(Attempt.id.desc()).limit(most)
+            return session.scalars(select(func.count()).select_from(some.subquery())).one()
+
+    def _conditions(self, session: Session, wanted: Wanted) -> list[ColumnElement[bool]]:
+        values: dict[str, Any] = {name: wanted.get(name) for name in _INDEXED}
+        filters = [equal(getattr(Attempt, name), value) for name, value in values.items() if value is not None]
+        others = [Attempt.kind == kind] if (kind := wanted.get("kind")) else []
+        if text := printable(wanted.get("text", "")):
+            filters.append(concerning(session, text, self._country))
+        if (purpose := wanted.get("purpose")) is Purpose.LIVE:
+            others.append(having(purpose))
+        elif purpose:
+            filters.append(unusual(purpose))
+        sizes = (Attempt.answer_count, wanted.get("answers")), (func.round(Attempt.seconds), wanted.get("seconds"))
+        others += [size.between(*span) for size, span in sizes if span]
+        # A call is stored as interrupted until it ends.
+        if values["result"] == Result.ERROR or values["reason"] == Reason.INTERRUPTED:
+            others.append(_ended())
+        # Ids rise with time, so a period is a range of ids, which every index here can serve.
+        if since := wanted.get("since"):
+            first = select(Attempt.id).where(Attempt.started_at >= since).order_by(Attempt.started_at, Attempt.id)
+            others.append(Attempt.id >= first.limit(1).scalar_subquery())
+        if until := wanted.get("until"):
+            last = select(Attempt.id).where(Attempt.started_at < until)
+            last = last.order_by(Attempt.started_at.desc(), Attempt.id.desc())
+            others.append(Attempt.id <= last.limit(1).scalar_subquery())
+        # PostgreSQL keeps statistics, and chooses well by itself.
+        choosing = self._database.file and (text or len(filters) > 1)
+        return [*others, *(by_rarest(session, filters) if choosing else (each.indexed for each in filters))]
+
+
+def _ended() -> ColumnElement[bool]:
+    return Attempt.seconds.is_not(None) | (Attempt.started_at < clock.now() - SETTLED_AFTER)

@@ -4,18 +4,24 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Select, Text, and_, cast, delete, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Select, Text, and_, cast, delete, false, func, literal_column, or_, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased, selectinload
 
 from ivr import clock
 from ivr.errors import InputError
+from ivr.outcomes import Result
 from ivr.phones import plain_phone, same_phone
 from ivr.store.queries.lockouts import PIN_CLAIM
-from ivr.store.tables import Lockout, User, Voice
+from ivr.store.tables import Attempt, Lockout, User, Voice
 from ivr.text import fold_name, plain, printable
 
+REFUSALS_IN_A_ROW, REFUSALS_WITHIN = 3, timedelta(days=14)
+"""With no success since, these mark a user as one who keeps failing."""
+
+_LATEST_CALLS = 50_000
 _MOST_LISTED = 10
 _IN_ONE_QUERY = 500
 _LAST_DIGITS = 5
@@ -31,6 +37,7 @@ class Concern(StrEnum):
     NOT_ENROLLED = "not_enrolled"
     NO_PIN = "no_pin"
     DECLINED = "declined"
+    KEEPS_FAILING = "keeps_failing"
     LOCKED = "locked"
     SUSPENDED = "suspended"
     FAILING_WORDS = "failing_words"
@@ -120,7 +127,24 @@ def _searched(text: str) -> ColumnElement[bool]:
     return condition
 
 
+def _keeps_failing() -> ColumnElement[bool]:
+    refused, later = aliased(Attempt), aliased(Attempt)
+    # The empty text keeps SQLite from going by the index of results, in which the successes are nearly everything.
+    succeeded = (later.result + "").in_([Result.ACCEPTED, Result.ENROLLED])
+    since = select(later.id).where(later.user_id == refused.user_id, later.id > refused.id, succeeded)
+    query = select(refused.user_id + literal_column("0")).where(
+        refused.result.in_([Result.REJECTED, Result.LOCKED, Result.DENIED]),
+        refused.id > select(func.max(Attempt.id) - _LATEST_CALLS).correlate(None).scalar_subquery(),
+        refused.started_at > clock.now() - REFUSALS_WITHIN,
+        ~since.exists(),
+    )
+    failing = query.group_by(query.selected_columns[0]).having(func.count() >= REFUSALS_IN_A_ROW)
+    return User.id.in_(failing) & ~User.suspended & ~User.trial
+
+
 def _of_concern(concern: Concern) -> ColumnElement[bool]:
+    if concern is Concern.KEEPS_FAILING:
+        return _keeps_failing()
     owners = select(Voice.user_id).correlate(None)
     locked = select(Lockout.claim).where(Lockout.until > clock.now()).correlate(None)
     return {
@@ -134,6 +158,18 @@ def _of_concern(concern: Concern) -> ColumnElement[bool]:
         Concern.EXPIRING: User.expires_at.is_not(None),
         Concern.TRIAL: User.trial.is_(True),
     }[concern]
+
+
+def first_steps(session: Session) -> set[str]:
+    """Which of them the site has taken."""
+    passed, real = User.successes > 0, ~User.trial
+    signs = {
+        "tried": User.trial & passed,
+        "added": real,
+        "enrolled": real & User.id.in_(select(Voice.user_id)),
+        "accepted": real & passed,
+    }
+    return {step for step, sign in signs.items() if session.scalar(select(User.id).where(sign).limit(1))}
 
 
 def count_users(session: Session, condition: ColumnElement[bool]) -> int:

@@ -36,7 +36,7 @@ def invite(
 ) -> Response:
     try:
         if whom != "everybody" and not who:
-            raise InputError("Select the people to invite, or choose everybody.")
+            raise InputError("Select the users to invite, or choose everybody.")
         numbers = None if whom == "everybody" else set(who)
         among = "" if numbers else q
         batch = Invitations(visit.service).invite(way, numbers, among=among, dial=dial, actor=visit.actor)

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Query, Response
 
 from ivr.access.staff.sync import Sync
 from ivr.access.statistics import MOST_DAYS, total
 from ivr.outcomes import Result
+from ivr.store.queries.log_filters import Purpose
 from ivr.store.queries.users import Concern
 from ivr.text import counted
 from ivr.web import charts, labels
@@ -25,6 +28,7 @@ _SERIES = {
     ("not finished", "plain"): (Result.HANGUP, Result.BUSY, Result.ERROR),
 }
 _WATCHED = (Concern.FAILING_WORDS, Concern.GOAT, Concern.LOCKED)
+_MOST_NAMED = 5
 _MOST_ANSWERS, _MOST_SECONDS = 8, 21
 
 
@@ -38,17 +42,34 @@ class Part:
 
 
 @router.get("/")
-def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7) -> Response:
+def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7, pilot: bool | None = None) -> Response:
+    """Live calls and a pilot's are counted apart. A site that has had only the latter is shown those."""
     statistics, people, zone = visit.backend.statistics, visit.service.people, visit.service.settings.timezone
-    periods = statistics.by_day(days) if days > 1 else statistics.by_hour(24)
+    count_by = partial(statistics.by_day, days) if days > 1 else partial(statistics.by_hour, 24)
+    both = {each: count_by(pilot=each) for each in (False, True)}
+    has_calls = {key: any(tally.reasons for tally in tallies.values()) for key, tallies in both.items()}
+    pilot = has_calls[True] and (not has_calls[False] if pilot is None else pilot)
+    periods, purpose = both[pilot], Purpose.PILOT if pilot else Purpose.LIVE
     names = [day(start, zone) if days > 1 else f"{start.astimezone(zone):%H:%M}" for start in periods]
     series = {key: [tally.count(*results) for tally in periods.values()] for key, results in _SERIES.items()}
     whole = total(periods.values())
+    if days > 1:
+        spans = [dict.fromkeys(("since", "until"), str(start.astimezone(zone).date())) for start in periods]
+    else:
+        spans = [{"start": f"{start.timestamp():.0f}", "end": f"{start.timestamp() + 3600:.0f}"} for start in periods]
+    links = [f"/log?{urlencode({'purpose': purpose, **span})}" for span in spans]
+    in_log = links[0].rpartition("&")[0]  # with no end
     asks_pin = any(point.pin_when_in_doubt for point in visit.service.settings.access_points.values())
     watched = (*_WATCHED, Concern.NO_PIN) if asks_pin else _WATCHED
     return visit.page(
         "overview.html",
         days=days,
+        pilot=pilot,
+        has_both=all(has_calls.values()),
+        in_log=in_log,
+        steps=people.first_steps(),
+        failing=people.search("", Concern.KEEPS_FAILING, limit=_MOST_NAMED + 1),
+        most_named=_MOST_NAMED,
         concerns={concern: count for concern in watched if (count := people.count("", concern))},
         notice=visit.service.notice(),
         open_alerts=visit.service.alerts.open_by_kind().total(),
@@ -59,9 +80,9 @@ def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7) 
         failures=[(*key, count) for key, count in whole.reasons.most_common() if key[0] != Result.ACCEPTED],
         median_seconds=_median(whole.seconds),
         series=list(series),
-        over_time=charts.bars(names, series),
-        answers=_histogram(whole.answers, _MOST_ANSWERS),
-        seconds=_histogram(whole.seconds, _MOST_SECONDS),
+        over_time=charts.bars(names, series, links),
+        answers=_histogram(whole.answers, _MOST_ANSWERS, f"{in_log}&result=accepted&answers="),
+        seconds=_histogram(whole.seconds, _MOST_SECONDS, f"{in_log}&result=accepted&seconds=", fewest=0),
         **_present(visit.backend),
     )
 
@@ -104,12 +125,13 @@ def _parts(backend: Backend) -> list[Part]:
     return parts
 
 
-def _histogram(counts: Counter[int], most: int) -> charts.Chart:
+def _histogram(counts: Counter[int], most: int, link: str, fewest: int = 1) -> charts.Chart:
     capped: Counter[int] = Counter()
     for value, count in counts.items():
         capped[min(max(value, 1), most)] += count
     names = [*map(str, range(1, most)), f"{most}+"]
-    return charts.bars(names, {("accepted", "accent"): [capped[value] for value in range(1, most + 1)]})
+    links = [link + quote(span) for span in ("1" if fewest else "0-1", *names[1:])]
+    return charts.bars(names, {("calls", "accent"): [capped[value] for value in range(1, most + 1)]}, links)
 
 
 def _median(counts: Counter[int]) -> int | None:

@@ -61,7 +61,7 @@ def act_on_several(
             people.unlock(number, actor=visit.actor)
         else:
             people.update(number, actor=visit.actor, suspended=do == "suspend")
-    return visit.done(here, f"{_DONE[do]} {counted(len(who), 'person', 'people')}.")
+    return visit.done(here, f"{_DONE[do]} {counted(len(who), 'user')}.")
 
 
 @router.get("/groups")

@@ -20,7 +20,9 @@ from ivr.settings import AccessPoint
 from ivr.store.queries.log import Entry
 from ivr.web import charts
 from ivr.web.api.log import CallId
+from ivr.web.explanations import RESULTS
 from ivr.web.pages.visit import Ticked, Typed, Visit
+from ivr.web.remedies import remedies
 from ivr.web.rendering import day
 
 router = APIRouter(prefix="/people/{number}")
@@ -107,6 +109,12 @@ def issue_code(
 def cancel_code(visit: Visit, number: str) -> Response:
     visit.service.people.cancel_code(number, actor=visit.actor)
     return visit.done(f"/people/{number}", "Their code no longer works.")
+
+
+@router.post("/phones/forget")
+def forget_phones(visit: Visit, number: str) -> Response:
+    visit.service.people.forget_phones(number, actor=visit.actor)
+    return visit.done(f"/people/{number}", "No phone is known for them now. Each becomes known again with their PIN.")
 
 
 @router.post("/pin")
@@ -214,6 +222,9 @@ def _page(visit: Visit, number: str, **values: Any) -> Response:
     service = visit.service
     person = service.people.get(number)
     calls = service.log.search(user_id=person.id, limit=_CALLS_IN_TREND)
+    # A hang-up says nothing of whether they can get in.
+    last = next((call for call in calls if call.seconds is not None and call.result is not Result.HANGUP), None)
+    refused = last if last and last.result not in (Result.ACCEPTED, Result.ENROLLED) else None
     references = groupby(service.recordings.references(person.id), lambda each: (each.call, each.vocabulary))
     usual: dict[str, Any] = {
         "person": person,
@@ -221,6 +232,11 @@ def _page(visit: Visit, number: str, **values: Any) -> Response:
         "code_ends": service.people.code_ends(person.number),
         "ringing": None,
         "calls": calls,
+        "phones": service.people.known_phones(person),
+        "refused": refused,
+        "remedies": remedies(refused, person, service.settings.access_points.get(refused.access_point))
+        if refused
+        else [],
         "trend": _trend(visit, calls),
         "recordings": [list(takes) for _, takes in references],
         "actions": service.audit.search(user_id=person.id, limit=8),
@@ -238,8 +254,8 @@ def _trend(visit: Visit, calls: list[Entry]) -> charts.Chart | None:
     for call in reversed(calls):
         first = next((answer for answer in call.answers if not answer.flaw), None)
         if first and first.score is not None and call.result in (Result.ACCEPTED, Result.REJECTED):
-            tone = "good" if call.result is Result.ACCEPTED else "bad"
-            points.append((day(call.started_at, settings.timezone), first.score, tone))
+            label = day(call.started_at, settings.timezone)
+            points.append((label, first.score, RESULTS[call.result], f"/log/{call.id}"))
             point = settings.access_points.get(call.access_point, AccessPoint())
             level = threshold(point.false_acceptance, len(first.words.split()))
     return charts.dots(points, level) if points else None

@@ -47,6 +47,7 @@ def sign_in(
     try:
         if invitation:
             backend.accounts.add_first(invitation, name, password)
+            next = "/try"
         return start_session(request, backend.accounts.sign_in(name, password, client_address(request), code), next)
     except InputError as error:
         status, problem = explain(error)

@@ -10,7 +10,7 @@ from ivr.access.steps import Conversation
 from ivr.audio.files import MAX_RATE, MIN_RATE
 from ivr.errors import InputError
 from ivr.node.node import LiveCall
-from ivr.outcomes import Kind, Origin
+from ivr.outcomes import Kind, Origin, Result
 from ivr.store.queries.users import Concern
 from ivr.vocabulary import vocabulary_for
 from ivr.web.backend import Backend, TheBackend, TheOperator
@@ -68,13 +68,19 @@ async def line(
             "words": result,
             "tone": tone,
             "text": REASONS[outcome.reason][1],
-            "link": f"/log?q=number:{user}",
+            "link": await node.work(_page_of_call, backend, user),
+            "label": "See the call" if outcome.result in (Result.ACCEPTED, Result.ENROLLED) else "See what to do",
         }
     except InputError as error:
         ending = {"tone": "bad", "text": explain(error)[1]}
     with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # either, if the browser has hung up
         await websocket.send_json(ending)
         await websocket.close()
+
+
+def _page_of_call(backend: Backend, number: str) -> str:
+    latest = backend.service.log.search(user_id=backend.service.people.get(number).id, limit=1)
+    return f"/log/{latest[0].id}" if latest else "/log?purpose=trial"
 
 
 def _dial(

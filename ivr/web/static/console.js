@@ -59,6 +59,11 @@ for (const button of all("[data-copy]")) {
   });
 }
 
+for (const button of all("[data-back]")) {
+  button.hidden = history.length < 2;
+  button.addEventListener("click", () => history.back());
+}
+
 const boxes = all("input[type=checkbox][name=who]");
 const everybody = document.querySelector("[data-select-all]");
 

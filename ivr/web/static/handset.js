@@ -3,18 +3,26 @@
 const PROMPT_RATE = 8000;
 const MICROPHONE = { channelCount: 1, echoCancellation: true, autoGainControl: true, noiseSuppression: false };
 const METER_RANGE_DB = 60;
+const HUNG_UP = { text: "You hung up." };
+const NO_MICROPHONE = {
+  NotAllowedError: "The microphone is blocked. Click the icon beside the page’s address, allow the microphone, and call again.",
+  NotFoundError: "No microphone was found. Plug one in, and call again.",
+  NotReadableError: "Another program has the microphone. Close that program, and call again.",
+  Insecure: "Browsers allow the microphone only over HTTPS or on localhost. Use an SSH tunnel, or an HTTPS proxy.",
+};
 
 const form = document.getElementById("dial");
 const [display, caption, phrase, details, level, hangUp, keypad] =
   ["display", "caption", "phrase", "details", "level", "hang-up", "keypad"].map((id) => document.getElementById(id));
 let socket = null;
 
-function show({ text = "", words = "", tone = "", link = "" }) {
+function show({ text = "", words = "", tone = "", link = "", label = "" }) {
   caption.textContent = text;
   phrase.textContent = words;
   display.className = `display ${tone}`;
   details.hidden = !link;
   details.href = link;
+  details.textContent = label;
 }
 
 function setInCall(inCall) {
@@ -58,7 +66,7 @@ function converse(context, choices) {
   const play = loudspeaker(context);
   let ending = { text: "The connection was lost.", tone: "bad" };
   hangUp.onclick = () => {
-    ending = { text: "You hung up." };
+    ending = HUNG_UP;
     socket.close();
   };
   socket.onmessage = ({ data }) => {
@@ -70,6 +78,18 @@ function converse(context, choices) {
   return new Promise((resolve) => (socket.onclose = () => resolve(ending)));
 }
 
+/** Resolves with null if the caller hangs up first. The browser's question may stay open for ever. */
+async function openMicrophone(context) {
+  if (!navigator.mediaDevices) throw new DOMException("", "Insecure");
+  const asked = navigator.mediaDevices.getUserMedia({ audio: MICROPHONE });
+  const opened = Promise.all([asked, context.audioWorklet.addModule("/static/microphone.js")]).then(() => asked);
+  const stream = await Promise.race([opened, new Promise((resolve) => (hangUp.onclick = () => resolve(null)))]);
+  if (!stream) asked.then(release, () => {});
+  return stream;
+}
+
+const release = (stream) => stream?.getTracks().forEach((track) => track.stop());
+
 async function call(button) {
   const choices = new URLSearchParams(new FormData(form, button));
   const context = new AudioContext();
@@ -79,17 +99,16 @@ async function call(button) {
   display.scrollIntoView({ block: "nearest" });
   show({ text: "Opening the microphone…" });
   try {
-    if (!navigator.mediaDevices) throw new Error("browsers allow it only over HTTPS or on localhost");
-    stream = await navigator.mediaDevices.getUserMedia({ audio: MICROPHONE });
-    await context.audioWorklet.addModule("/static/microphone.js");
+    stream = await openMicrophone(context);
+    if (!stream) return show(HUNG_UP);
     const microphone = new AudioWorkletNode(context, "microphone", { channelCount: 1, channelCountMode: "explicit" });
     microphone.port.onmessage = sendSound;
     context.createMediaStreamSource(stream).connect(microphone).connect(context.destination);
     show(await converse(context, choices));
   } catch (error) {
-    show({ text: `The microphone cannot be used: ${error.message}.`, tone: "bad" });
+    show({ text: NO_MICROPHONE[error.name] ?? `The microphone cannot be used: ${error.message}.`, tone: "bad" });
   } finally {
-    stream?.getTracks().forEach((track) => track.stop());
+    release(stream);
     context.close();
     socket = hangUp.onclick = null;
     setInCall(false);
