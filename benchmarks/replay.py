@@ -9,7 +9,6 @@ from collections import defaultdict
 
 import numpy as np
 import soundfile
-import soxr
 
 from benchmarks.speech_sets import halves, joined, pick, print_rates, real_line, speakers, word_ranges
 from ivr.audio import RATE
@@ -68,8 +67,6 @@ def copies(engine, rng):
                         "whole, recorded again": again(rng, clip.samples),
                         "spliced, recorded again": again(rng, splice(rng, words)[0]),
                         "spliced, Opus, recorded again": again(rng, as_voice_message(splice(rng, words)[0])),
-                        "whole, 0.3% faster": soxr.resample(clip.samples, 1.003 * RATE, RATE),
-                        "whole, 3% faster": soxr.resample(clip.samples, 1.03 * RATE, RATE),
                     }
                 prints = {attack: fingerprint(samples) for attack, samples in attacks.items()}
                 for attack, copy in prints.items():

@@ -20,6 +20,7 @@ _PEAK = 0.35
 _SYNTHESISED_TAKES = 12
 # espeak-ng's variant, its pitch, and a stretch of the spectrum, which stands for the size of the speaker.
 _SPEAKERS = {"tenor": ("m3", 45, 1.0), "soprano": ("f2", 60, 1.06), "bass": ("m1", 25, 0.92), "alto": ("f4", 40, 1.0)}
+_WAVER, _WAVER_SAMPLES = 0.06, 400
 _INTONATIONS = ".?,!"
 _ACCENTS = {"en": "en-us"}
 
@@ -73,6 +74,14 @@ def digit_voices(words: Sequence[str], count: int) -> list[CallerVoice]:
     return synthesised_voices(words, "en", count)
 
 
+def wavering(take: Samples, rng: np.random.Generator) -> Samples:
+    """A synthesiser's takes are altered copies of one another. A person's take a new course each time."""
+    turns = np.arange(-rng.integers(_WAVER_SAMPLES), len(take) + _WAVER_SAMPLES, _WAVER_SAMPLES)
+    places = np.cumsum(np.interp(np.arange(len(take)), turns, 1 + rng.uniform(-_WAVER, _WAVER, len(turns))))
+    fine = soxr.resample(take, RATE, 8 * RATE)
+    return np.interp(8 * places, np.arange(len(fine)), fine, right=0).astype(np.float32)
+
+
 def _synthesise(words: list[str], language: str, speaker: str) -> dict[str, list[Samples]]:
     variant, pitch, stretch = _SPEAKERS[speaker]
     voice = f"{_ACCENTS.get(language, language)}+{variant}"
@@ -80,6 +89,7 @@ def _synthesise(words: list[str], language: str, speaker: str) -> dict[str, list
     marked = [word + _INTONATIONS[words[:index].count(word)] for index, word in enumerate(words)]
     text = '<break time="900ms"/>'.join(marked)
     takes: dict[str, list[Samples]] = {word: [] for word in words}
+    rng = np.random.default_rng(pitch)
     for take in range(_SYNTHESISED_TAKES):
         # Far enough apart in pitch to be no copies of each other, and in an order that spreads every three.
         step = take * 5 % _SYNTHESISED_TAKES - _SYNTHESISED_TAKES // 2
@@ -89,5 +99,5 @@ def _synthesise(words: list[str], language: str, speaker: str) -> dict[str, list
         loud = np.flatnonzero(np.abs(sound) > 0.01)
         pauses = np.flatnonzero(np.diff(loud) > 25 * FRAME)
         for word, part in zip(words, np.split(sound, (loud[pauses] + loud[pauses + 1]) // 2), strict=True):
-            takes[word].append(trimmed(part))
+            takes[word].append(wavering(trimmed(part), rng))
     return takes

@@ -15,12 +15,12 @@ from ivr.errors import InputError
 from ivr.scoring.answer import Answer
 from ivr.scoring.arrays import digest
 from ivr.scoring.bundle import bundle
-from ivr.scoring.checks.answers import distorted, replayed, unintelligible, wrong_words
+from ivr.scoring.checks.answers import altered, distorted, replayed, unintelligible, wrong_words
 from ivr.scoring.checks.check import Check
 from ivr.scoring.checks.goats import goat_risk
 from ivr.scoring.checks.pronunciation import Pronunciation, learn_pronunciation
 from ivr.scoring.checks.takes import review_takes
-from ivr.scoring.fingerprint import fingerprint, is_replay
+from ivr.scoring.fingerprint import History, fingerprint, is_altered_replay, is_replay
 from ivr.scoring.hmm.words import PAUSE
 from ivr.scoring.hmm.world import WORLDS, World
 from ivr.scoring.idword import IdWord, IdWordIndex, id_word
@@ -34,7 +34,7 @@ from ivr.scoring.utterance import Utterance
 from ivr.scoring.verdicts import Flaw
 from ivr.scoring.voiceprint import Reference, Voiceprint
 
-CHECKS: list[Check] = [replayed, unintelligible, wrong_words, distorted]
+CHECKS: list[Check] = [replayed, altered, unintelligible, wrong_words, distorted]
 """The first to object gives the verdict."""
 SITE_SAMPLE = 48
 """The most voiceprints that a site is estimated from."""
@@ -200,4 +200,5 @@ class Engine:
             claimant = self.claimant(voiceprint, self.site([voiceprint]))
             claimant.model.compare(answer.features)
             claimant.pronunciation.missed(answer.utterance)
-            is_replay(answer.fingerprint, [answer.fingerprint])
+            is_replay(answer.fingerprint, history := History([answer.fingerprint]))
+            is_altered_replay(answer.fingerprint, history)

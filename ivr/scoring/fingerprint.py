@@ -9,6 +9,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,13 +22,16 @@ from numpy.typing import NDArray
 from ivr.audio import Floats, Samples
 from ivr.errors import InputError
 from ivr.scoring.bundle import bundle
+from ivr.scoring.checks.alteration import Contours
+from ivr.scoring.checks.contour import NO_CONTOUR, Contour, FreshContour, contour
 from ivr.scoring.compiled import kernel
 
 Bits: TypeAlias = NDArray[np.uint64]
 
 
 # Stored fingerprints depend on this group: a change to any of it needs a new format number.
-_FORMAT = b"VLF\x01"
+_FORMAT, _WITHOUT_CONTOUR = b"VLF\x02", b"VLF\x01"
+_LENGTH_BYTES = 4
 _WINDOW = 1024  # Longer than most of a room's echo, which then acts as a plain gain and shift in each bin.
 _HOP = 256
 _TURN_FRAMES = 3
@@ -57,17 +61,23 @@ class Fingerprint:
     """
 
     bits: Bits
+    contour: Contour
+    """For copies whose speed, pitch or tempo was changed."""
 
     def to_bytes(self) -> bytes:
-        return _FORMAT + zlib.compress(self.bits.astype("<u8").tobytes(), 1)
+        bits, columns = self.bits.astype("<u8").tobytes(), self.contour.to_bytes()
+        return _FORMAT + zlib.compress(len(bits).to_bytes(_LENGTH_BYTES, "little") + bits + columns, 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Fingerprint":
-        if not data.startswith(_FORMAT):
+        if not data.startswith((_FORMAT, _WITHOUT_CONTOUR)):
             raise InputError("a stored fingerprint is damaged, or comes from a newer release")
         try:
-            bits = np.frombuffer(zlib.decompress(data[len(_FORMAT) :]), "<u8")
-            return cls(bits.reshape(-1, 2, _WORDS).astype(np.uint64))
+            body, rest = zlib.decompress(data[len(_FORMAT) :]), NO_CONTOUR
+            if data.startswith(_FORMAT):
+                end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES], "little")
+                body, rest = body[_LENGTH_BYTES:end], Contour.from_bytes(body[end:])
+            return cls(np.frombuffer(body, "<u8").reshape(-1, 2, _WORDS).astype(np.uint64), rest)
         except (zlib.error, ValueError) as error:
             raise InputError("a stored fingerprint is damaged") from error
 
@@ -80,6 +90,11 @@ class History:
         self._bits = np.ascontiguousarray(bits.transpose(1, 2, 0))
         self._weights = _weights(bits)
         self._chance = 1 + _CHANCE_A_DOUBLING * math.log2(max(len(bits) / _ENROLMENT_FRAMES, 1))
+        self._contours = [Contour(each.contour.rows) for each in fingerprints]
+
+    @cached_property
+    def contours(self) -> Contours:
+        return Contours(self._contours)
 
     def likeness(self, answer: Fingerprint) -> float:
         """How well the answer is explained as a few stretches of earlier audio, each at its original speed."""
@@ -100,12 +115,20 @@ def fingerprint(samples: Samples) -> Fingerprint:
     flags = _turn_flags(spectra, power, floor)
     bits = np.packbits(flags, axis=2).view("<u8").astype(np.uint64)
     used = np.flatnonzero(bits.any(axis=(1, 2)))
-    return Fingerprint(bits[used[0] : used[-1] + 1] if len(used) else bits[:0])
+    return Fingerprint(bits[used[0] : used[-1] + 1] if len(used) else bits[:0], contour(samples))
+
+
+def is_outdated(stored: bytes) -> bool:
+    return stored.startswith(_WITHOUT_CONTOUR)
 
 
 def is_replay(answer: Fingerprint, heard_before: History | Sequence[Fingerprint]) -> bool:
     history = heard_before if isinstance(heard_before, History) else History(heard_before)
     return history.likeness(answer) > bundle().replay_above
+
+
+def is_altered_replay(answer: Fingerprint, history: History) -> bool:
+    return isinstance(answer.contour, FreshContour) and history.contours.likeness(answer.contour) > 0
 
 
 def _weights(bits: Bits) -> Floats:

@@ -149,7 +149,7 @@ class Verification:
         by_word = len(evidence) == len(answer.words) > 1
         word_scores = tuple(model.llr(row[None]) for row in evidence) if by_word else (score,) * len(answer.words)
 
-        context = Context(self._claimant.pronunciation, self._history, [earlier for earlier, _ in self.judged])
+        context = Context(self._claimant.pronunciation, self._history, [each for each, _ in self.judged], score)
         objection = next(filter(None, (check(answer, context) for check in self._checks)), None)
         if objection is None:
             sure = numbers.match if answer.words else numbers.free_speech_match

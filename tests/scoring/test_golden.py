@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ivr.scoring.checks.answers import altered
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import WORLDS
 from ivr.training.evaluation import enrol_all, evaluate
@@ -30,6 +31,7 @@ def spoken(text, take, voice):
 
 def measured(world, system, prompted):
     engine = Engine.load(WORLDS / world, system)
+    engine.checks = [check for check in engine.checks if check is not altered]  # These takes differ only in speed.
     enrolment = [
         Clip(say(word, take, voice), voice, (word,) * prompted)
         for voice in VOICES

@@ -1,10 +1,15 @@
+import zlib
+
 import numpy as np
 import pytest
+import soxr
 
+from benchmarks.altered_replays import by_sox
 from ivr.audio import RATE
 from ivr.audio.simulation import SimulatedChannel, random_handset, random_room
 from ivr.errors import InputError
-from ivr.scoring.fingerprint import Fingerprint, History, fingerprint, is_replay
+from ivr.sandbox.voices import synthesised_voices
+from ivr.scoring.fingerprint import Fingerprint, History, fingerprint, is_altered_replay, is_replay
 from ivr.training.manifest import read_manifest
 from tests.scoring.espeak import say
 
@@ -33,6 +38,35 @@ def test_a_copy_is_a_replay_and_a_fresh_take_is_not(heard, words):
     assert not any(is_replay(fingerprint(joined(words, take)), heard) for take in (1, 2))
 
 
+@pytest.fixture(scope="module")
+def voice():
+    return synthesised_voices(WORDS, "en", 1)[0]
+
+
+@pytest.mark.parametrize("factor", [0.89, 0.97, 1.01, 1.11])
+def test_a_copy_is_caught_after_its_speed_pitch_or_tempo_was_changed(voice, factor):
+    def said(words, take):
+        return np.concatenate([np.pad(voice.takes[word][take], 900) for word in words])
+
+    stored = [fingerprint(said(words, take)).to_bytes() for words in (WORDS[:3], WORDS[3:]) for take in range(3)]
+    history = History([Fingerprint.from_bytes(each) for each in stored])
+    for words in (WORDS[:3], ("nine", "zero", "five")):
+        copy = said(words, 1)
+        changed = [
+            soxr.resample(copy, factor * RATE, RATE),
+            by_sox(copy, "tempo", "-s", factor),
+            by_sox(copy, "pitch", 1200 * np.log2(factor)),
+        ]
+        assert [is_altered_replay(fingerprint(each), history) for each in changed] == [True] * 3
+        assert not any(is_altered_replay(fingerprint(said(words, take)), history) for take in range(3, 9))
+
+
+def test_a_fingerprint_from_the_first_release_still_catches_exact_copies():
+    fresh = fingerprint(joined(WORDS[:3], 0))
+    history = History([Fingerprint.from_bytes(b"VLF\x01" + zlib.compress(fresh.bits.astype("<u8").tobytes()))])
+    assert (is_replay(fresh, history), is_altered_replay(fresh, history)) == (True, False)
+
+
 def test_other_sounds_around_a_copy_do_not_hide_it(heard):
     padded = np.concatenate([*(joined(WORDS, take) for take in (1, 2)), joined(WORDS[:3], 0), joined(WORDS, 1)])
     assert is_replay(fingerprint(padded), heard)
@@ -51,18 +85,22 @@ def test_silence_is_no_copy_of_anything(heard, length):
     silence = fingerprint(np.zeros(length, np.float32))
     assert heard.likeness(silence) == History([silence]).likeness(silence) == 0
     assert not is_replay(fingerprint(say("one")), [silence])
+    assert not is_altered_replay(silence, heard)
+    assert not is_altered_replay(fingerprint(say("one")), History([Fingerprint.from_bytes(silence.to_bytes())]))
 
 
 def test_with_nothing_heard_nothing_is_a_replay():
     assert not is_replay(fingerprint(say("one")), [])
+    assert not is_altered_replay(fingerprint(say("one")), History([]))
 
 
 def test_a_fingerprint_is_small_and_survives_storage():
     samples = joined(WORDS[:3], 0)
     stored = fingerprint(samples).to_bytes()
-    assert len(stored) < len(samples) / 4
+    assert len(stored) < len(samples) / 3
     np.testing.assert_array_equal(Fingerprint.from_bytes(stored).bits, fingerprint(samples).bits)
-    for damaged in (b"", stored[:-5], b"VLF\x02" + stored[4:]):
+    np.testing.assert_array_equal(Fingerprint.from_bytes(stored).contour.rows, fingerprint(samples).contour.rows)
+    for damaged in (b"", stored[:-5], b"VLF\x03" + stored[4:]):
         with pytest.raises(InputError, match="damaged"):
             Fingerprint.from_bytes(damaged)
 

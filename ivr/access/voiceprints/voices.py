@@ -12,7 +12,7 @@ from ivr.scoring.engine import SITE_SAMPLE, Engine, Site
 from ivr.scoring.voiceprint import Voiceprint
 from ivr.store.database import DatabaseError, Session
 from ivr.store.folder import Store
-from ivr.store.queries.references import Take, read_takes, write_takes
+from ivr.store.queries.references import Take, read_takes, renew_fingerprints, write_takes
 from ivr.store.queries.voices import longest_enrolled, read_model, stale_voices, voice_by_id, write_model
 from ivr.store.tables import Voice
 from ivr.store.vault import DamagedValue
@@ -108,6 +108,8 @@ class Voices:
         revision = self.prepare(voice, engine, list)
         with self._database.writing() as session:
             if (row := voice_by_id(session, voice.id, for_update=True)) and row.version == revision.voice.version:
+                if row.stamp != engine.stamp:
+                    renew_fingerprints(session, self._vault, row, revision.takes)
                 write_model(session, self._vault, row, engine.stamp, revision.voiceprint.to_bytes())
         return revision.voiceprint
 

@@ -20,6 +20,8 @@ class Context:
     pronunciation: Pronunciation
     history: History
     earlier: Sequence[Answer]
+    score: float
+    """Of this answer alone."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 import numpy as np
-from sqlalchemy import ColumnElement, bindparam, delete, select
+from sqlalchemy import ColumnElement, bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from ivr import clock
@@ -14,7 +14,7 @@ from ivr.audio import Samples
 from ivr.audio.conditioning import conditioned
 from ivr.audio.files import from_pcm, to_pcm
 from ivr.scoring.answer import Answer
-from ivr.scoring.fingerprint import Fingerprint, fingerprint
+from ivr.scoring.fingerprint import Fingerprint, fingerprint, is_outdated
 from ivr.scoring.voiceprint import Reference, retained
 from ivr.store.tables import HeardAnswer, KeptAnswer, StoredReference, User, Voice
 from ivr.store.vault import Vault
@@ -134,7 +134,7 @@ def _delete(session: Session, which: ColumnElement[bool]) -> None:
 def _insert(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take]) -> None:
     for take in takes:
         reference, owner = take.reference, voice.user_id
-        heard = take.fingerprint or fingerprint(conditioned(reference.samples))
+        heard = _fingerprint_of(take)
         row = StoredReference(
             voice_id=voice.id,
             user_id=owner,
@@ -143,10 +143,24 @@ def _insert(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take])
             source=take.source,
             phone=reference.phone,
             recorded_at=clock.now(),
-            fingerprint=vault.seal(session, StoredReference.fingerprint, owner, heard.to_bytes()),
+            fingerprint=vault.seal(session, StoredReference.fingerprint, owner, heard),
             audio=vault.seal(session, StoredReference.audio, owner, to_pcm(reference.samples)),
         )
         session.add(row)
+
+
+def renew_fingerprints(session: Session, vault: Vault, voice: Voice, takes: Sequence[Take]) -> None:
+    """Those from release 0.1 have no contour."""
+    by_id = {take.id: take for take in takes}
+    query = select(StoredReference.id, StoredReference.fingerprint).filter_by(voice_id=voice.id)
+    for row, sealed in session.execute(query).all():
+        if row in by_id and is_outdated(vault.open(StoredReference.fingerprint, voice.user_id, sealed)):
+            renewed = vault.seal(session, StoredReference.fingerprint, voice.user_id, _fingerprint_of(by_id[row]))
+            session.execute(update(StoredReference).filter_by(id=row).values(fingerprint=renewed))
+
+
+def _fingerprint_of(take: Take) -> bytes:
+    return (take.fingerprint or fingerprint(conditioned(take.reference.samples))).to_bytes()
 
 
 def reference_facts(session: Session, user_id: int) -> list[ReferenceFacts]:
