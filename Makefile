@@ -96,6 +96,7 @@ calibration: .venv/.run build/worlds/words/world.json build/worlds/door/world.js
 	$(VOICELATCH) calibrate --world build/worlds/words --world build/worlds/door --out models/bundle.json \
 		$(call PAIR,phone,test) $(call PAIR,phone,test-mixed) $(call PAIR,words,test) $(call PAIR,words,test-mixed) \
 		$(call PAIR,door,test) $(call PAIR,days,test) $(call PAIR,books,test) $(call PAIR,books,test-mixed)
+	$(BENCHMARK).likeness --fit
 	$(BENCHMARK).overhearing --fit
 
 build/worlds/words/world.json: models/embedding.onnx | .venv/.run

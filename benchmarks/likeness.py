@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.speech_sets import halves, print_rates, real_line, speakers
 from ivr import shipped
 from ivr.scoring.arrays import unit
-from ivr.scoring.bundle import BUNDLE_FILE, LikenessNumbers, bundle
+from ivr.scoring.bundle import BUNDLE_FILE, LikenessNumbers, begin_refitting, bundle
 from ivr.scoring.engine import Engine
 
 ANSWERS_A_CALL = {"phone": 2, "door": 6, "books": 2}
@@ -70,6 +70,8 @@ def fit(found):
 
 
 def main():
+    if "--fit" in sys.argv:
+        begin_refitting()
     found = cosines(Engine.load())
     numbers = fit(found) if "--fit" in sys.argv else bundle().likeness
     for key, least in numbers:
