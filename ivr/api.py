@@ -103,7 +103,10 @@ class Voicelatch:
 
     @property
     def _point(self) -> AccessPoint:
-        return self._service.settings.access_points[self._access_point]
+        self._service.follow()
+        if not (point := self._service.settings.access_points.get(self._access_point)):
+            raise InputError(f'The access point "{self._access_point}" has been removed.')
+        return point
 
 
 def _samples(audio: Audio, channel: Channel) -> Samples:

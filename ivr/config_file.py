@@ -76,10 +76,18 @@ def read_config(path: Path, model: type[Model], **implied: object) -> Model:
         raise InputError("\n".join(f"{path}: {mistake}" for mistake in _mistakes(error))) from None
 
 
-def _mistakes(error: ValidationError) -> Iterator[str]:
+def validated(model: type[Model], table: dict[str, Any], *, hidden: int = 0) -> Model:
+    """For values that come from elsewhere than a file. A mistake leaves out the first `hidden` parts of its key."""
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        raise InputError("\n".join(_mistakes(error, hidden))) from None
+
+
+def _mistakes(error: ValidationError, hidden: int = 0) -> Iterator[str]:
     for detail in error.errors():
         keys = [key for key in detail["loc"] if isinstance(key, str) and key != "[key]"]
         cause = detail.get("ctx", {}).get("error")
         if isinstance(cause, KeyMistake):
             keys.append(cause.key)
-        yield f"{'.'.join(keys)}: {cause or detail['msg']}"
+        yield f"{'.'.join(keys[hidden:])}: {cause or detail['msg']}".removeprefix(": ")

@@ -92,6 +92,29 @@ Folded = BeforeValidator(fold)
 OneOrMany = BeforeValidator(_listed)
 
 
+def _dialplan_word(form: str, what: str) -> PlainValidator:
+    """These are written into the dialplan, where other signs have meanings of their own."""
+
+    def check(value: Any) -> str:
+        text = re.sub(r"\s*,\s*", ",", str(value).strip())
+        if isinstance(value, bool) or not re.fullmatch(form, text, re.ASCII):
+            raise ValueError(f'"{value}" is not {what}')
+        return text
+
+    return PlainValidator(check)
+
+
+_CONTEXT, _NUMBER = r"\w[\w.-]{0,78}", r"[0-9*#+]{1,30}"
+Context = Annotated[str, _dialplan_word(_CONTEXT, "the name of a context, such as from-internal")]
+Extension = Annotated[str, _dialplan_word(r"[0-9*#]{1,20}", "an extension of digits, * and #")]
+Destination = Annotated[
+    str,
+    _dialplan_word(
+        rf"{_NUMBER}|{_CONTEXT},[\w*#+.-]{{1,40}},[\w-]{{1,40}}", "a number, or a place such as ext-queues,400,1"
+    ),
+]
+
+
 class Storage(Section):
     database: SecretStr | None = None
     """A PostgreSQL URL. Without one, the database is a SQLite file in the data folder."""
@@ -113,6 +136,11 @@ class Pbx(Section):
     """Where the PBX reaches this node's audio port, if not at the address that it listens on."""
     max_calls: int = Field(default=120, ge=1)
     nodes: int = Field(default=1, ge=1, le=64)
+    asterisk: str | None = None
+    """The PBX's version. This and the next two shape the generated dialplan."""
+    freepbx: bool = False
+    context: Context = "from-internal"
+    """Of the PBX's telephones."""
 
 
 class Ami(Section):
@@ -156,6 +184,19 @@ class Door(Section):
     gap_ms: int = Field(default=100, ge=40, le=5000)
 
 
+class Routing(Section):
+    """An access point's part of the generated dialplan."""
+
+    verify: Extension | None = None
+    enrol: Extension | None = None
+    admin: Extension | None = None
+    accepted: Destination | None = None
+    refused: Destination | None = None
+    failed: Destination | None = None
+    desk: Extension | None = None
+    agents: Destination | None = None
+
+
 class AccessPoint(Section):
     vocabulary: Name = "digits"
     language: Name | None = None
@@ -179,6 +220,7 @@ class AccessPoint(Section):
     keep_log_days: int | None = Field(default=None, ge=1, le=36_500)
     """For its calls, in place of the site's."""
     door: Door | None = None
+    dialplan: Routing = Routing()
     desk: bool = Field(
         default=False, title="Help desk", description="Agents verify a caller in the middle of the conversation."
     )
@@ -263,7 +305,7 @@ class Settings(Section):
     throttle: ThrottleRates = ThrottleRates()
     privacy: Privacy = Privacy()
     access_points: Annotated[dict[Name, AccessPoint], BeforeValidator(folded)] = Field(
-        default={DEFAULT_ACCESS_POINT: AccessPoint()}, min_length=1
+        default={DEFAULT_ACCESS_POINT: AccessPoint()}
     )
 
     @model_validator(mode="after")

@@ -60,7 +60,6 @@ def test_a_file_as_people_save_it_means_the_same(load, saved):
         ("country = 44", 'country: "44" is not a two-letter'),
         ('[web]\nlisten = "8080"', "web.listen"),
         ('[pbx]\nnodes = 2\naudio = "127.0.0.1:4572"', "pbx.audio: with pbx.nodes = 2 it needs port 4573"),
-        ("[access_points]", "access_points"),
         ('[access_points."front door"]', "front door"),
         ("[access_points.a]\nfalse_acceptance = 0.1", "access_points.a.false_acceptance: write a percentage"),
         ('[access_points.a]\nfalse_acceptance = "50%"', "not between"),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ivr.access import housekeeping
 from ivr.access.people.users import People
 from ivr.errors import InputError
-from ivr.settings import SETTINGS_FILE
+from ivr.settings import SETTINGS_FILE, Settings
 from ivr.store.folder import Store
 from ivr.store.maintenance.rotation import key_problems
 from ivr.store.queries.audit import Audit
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 class Records:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.data, self.settings, self.database, self.vault = store.data, store.settings, store.database, store.vault
+        self.data, self.database, self.vault = store.data, store.database, store.vault
         self.vocabularies = load_vocabularies(store.data)
         for name, point in self.settings.access_points.items():
             if point.vocabulary not in self.vocabularies:
+                where = self.data / SETTINGS_FILE if name in store.in_force.of_file else "The console"
                 raise InputError(
-                    f"{self.data / SETTINGS_FILE}: access_points.{name}.vocabulary: there is no vocabulary "
+                    f"{where}: access_points.{name}.vocabulary: there is no vocabulary "
                     f'"{point.vocabulary}"; there are {", ".join(self.vocabularies)}'
                 )
         self.people = People(store, self.vocabularies)
@@ -51,6 +52,14 @@ class Records:
         from ivr.access.people.recordings import Recordings  # The audio libraries would double a command's time.
 
         return Recordings(self.store)
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.settings
+
+    def follow(self) -> None:
+        """Take up the changes that any node's console has made to the access points."""
+        self.store.in_force.follow()
 
     def vocabulary(self, name: str) -> Vocabulary:
         return vocabulary_named(self.vocabularies, name)

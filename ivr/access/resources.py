@@ -81,6 +81,7 @@ class Resources(Records):
     def keep_house(self) -> None:
         """For every node to call about once a minute. Each job is done by one of them; faults are only logged."""
         try:
+            self.follow()
             housekeeping.keep(self.store)
             if take_turn(self.database, "rebuild", _REBUILD_EVERY):
                 self.background.submit(partial(self._rebuild_stale, time.monotonic() + _REBUILD_SECONDS))

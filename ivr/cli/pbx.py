@@ -1,5 +1,6 @@
-"""The commands that concern an existing PBX: `setup`, `doctor` and `user call`."""
+"""The commands that concern an existing PBX: `setup`, `reload`, `doctor` and `user call`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -12,31 +13,66 @@ from ivr.errors import InputError
 def setup(
     data: Data = DEFAULT_DATA,
     asterisk: Annotated[
-        str, typer.Option(metavar="VERSION", help="The PBX's version, as `asterisk -V` prints it.")
-    ] = "22.4",
-    pbx: Annotated[str, typer.Option(metavar="ADDRESS", help="The PBX's IP address.")] = "127.0.0.1",
+        str | None, typer.Option(metavar="VERSION", help="The PBX's version, as `asterisk -V` prints it.")
+    ] = None,
+    pbx: Annotated[str | None, typer.Option(metavar="ADDRESS", help="The PBX's IP address.")] = None,
     here: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="This machine's IP address, if not the one on the way there.")
     ] = None,
+    freepbx: Annotated[bool | None, typer.Option("--freepbx/--plain", help="Whether the PBX is a FreePBX.")] = None,
+    context: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The dialplan context of the PBX's telephones.")
+    ] = None,
+    dialplan: Annotated[bool, typer.Option("--dialplan", help="Print only the file voicelatch.conf.")] = False,
 ) -> None:
-    """Print all that an existing Asterisk or FreePBX needs. Nothing is changed."""
-    from ivr.pbx.setup import instructions
+    """Print all that an existing Asterisk or FreePBX needs. Nothing is changed.
+
+    What is not given comes from the settings, or else is Asterisk 22.4 on this machine, with from-internal.
+    """
+    from ivr.pbx.connection import Connection
+    from ivr.pbx.setup import dialplan_file, instructions
     from ivr.settings import load_settings
 
-    typer.echo(instructions(load_settings(data), data, asterisk, pbx, here))
+    settings = load_settings(data)
+    if (data / settings.storage.key_file).exists():  # a site, whose database may hold access points
+        from ivr.store.folder import Store
+
+        with closing((store := Store.open(data)).database):
+            settings = store.settings
+    connection = Connection.plan(
+        settings, data, asterisk=asterisk, pbx=pbx, here=here, freepbx=freepbx, context=context
+    )
+    typer.echo(dialplan_file(connection) if dialplan else instructions(connection, data))
+
+
+def reload(data: Data = DEFAULT_DATA) -> None:
+    """Have every running node read its settings file again. No call is dropped, and a mistake changes nothing."""
+    from ivr.access.records import Records
+    from ivr.node.roll_call import reload_all
+
+    try:
+        site = Records.open(data)
+    except InputError as error:
+        raise InputError(f"{error}\nNothing was reloaded.") from error
+    with site:
+        for node in reload_all(site, actor=actor()):
+            typer.echo(f"Reloaded {node}.")
 
 
 def doctor(data: Data = DEFAULT_DATA) -> None:
-    """Check the settings, database, models, prompts, ports and PBX, and say how to mend what is wrong."""
+    """Check the site and the PBX, with a test call to each access point, and say how to mend what is wrong."""
     import asyncio
 
-    from ivr.node.doctor import Severity, examine
+    from ivr.node.doctor.examination import examine
+    from ivr.node.doctor.findings import Severity
     from ivr.pbx.private_ami import private_ami
 
     colours = {Severity.WELL: "green", Severity.NOTE: "yellow", Severity.ILL: "red"}
     findings = asyncio.run(examine(data, private_ami(data)))
     for finding in findings:
-        typer.echo(f"{typer.style(f'{finding.health:4}', colours[finding.health])}  {finding.subject:9} {finding.text}")
+        typer.echo(
+            f"{typer.style(f'{finding.health:4}', colours[finding.health])}  {finding.subject:12} {finding.text}"
+        )
     raise typer.Exit(any(finding.health is Severity.ILL for finding in findings))
 
 

@@ -67,7 +67,8 @@ def run(
     from ivr.access.service import Service
     from ivr.node.process import run_loop, until_stopped
     from ivr.pbx.private_ami import Secrets
-    from ivr.sandbox.exchange import exchange, new_secrets
+    from ivr.pbx.routes import routes
+    from ivr.sandbox.exchange import Numbers, exchange, new_secrets
     from ivr.sandbox.packages import find_asterisk
     from ivr.settings import HostPort
 
@@ -76,12 +77,15 @@ def run(
     except ValidationError:
         raise InputError(f'--sip must be a host and a port, such as 127.0.0.1:5070, not "{sip}".') from None
 
+    def numbers(service: Service) -> Numbers:
+        return {route.point: route.numbers for route in routes(service.settings)}
+
     async def main(service: Service) -> None:
-        points = list(service.settings.access_points)
         async with (
-            exchange(installation, keys, service.settings.pbx.agi, points, address) as pbx,
+            exchange(installation, keys, service.settings.pbx.agi, numbers(service), address) as pbx,
             _serving(service, keys.ami) as node,
         ):
+            node.on_new_points.append(lambda: pbx.renumber(numbers(node.service)))
             typer.echo(await node.work(_welcome, service, pbx))
             await until_stopped(node, pbx.asterisk.watch())
 

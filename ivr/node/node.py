@@ -5,9 +5,12 @@ import contextlib
 import ctypes
 import logging
 import math
+import os
+import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from ipaddress import ip_address
 
 from ivr.access.service import Service
@@ -16,9 +19,11 @@ from ivr.dialog.dialogue import Dialogue, Value
 from ivr.dialog.line import HangUp, Line
 from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
+from ivr.node.answering import keep_answering
 from ivr.node.desk.desk import Desk
 from ivr.node.desk.listening import ADVISE, serve_listener
 from ivr.node.desk.sides import AGENT, CALLER, serve_agent, serve_caller
+from ivr.node.ports import Port
 from ivr.node.reloading import reloaded
 from ivr.node.supervisor import Supervision
 from ivr.node.workers import Workers
@@ -26,9 +31,11 @@ from ivr.outcomes import Kind, Origin, Outcome, Reason, Result
 from ivr.pbx.agi import LONGEST_LINE, AgiError, Channel
 from ivr.pbx.ami import Announcer
 from ivr.pbx.call import ECHO, AgiCall
-from ivr.pbx.gate import BACKLOG, Gate, address_of, listen
+from ivr.pbx.echo import echo
+from ivr.pbx.gate import BACKLOG, Gate
 from ivr.pbx.lines import Switchboard
 from ivr.settings import DEFAULT_ACCESS_POINT, Address, Ami, Pbx
+from ivr.store.live.questions import Questions
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +55,6 @@ class LiveCall:
 
 
 class Node:
-    agi_address: Address
-    audio_address: Address
-
     def __init__(self, service: Service, ami: Ami | None = None, post: Supervision | None = None) -> None:
         """`ami` stands in for the settings' own, for a private Asterisk. `post` is from a supervisor."""
         self.index, self._post = post.index if post else 0, post
@@ -58,6 +62,10 @@ class Node:
         self.service, self.prompts = service, _prompts_for(service)
         self._private_ami = ami
         self.on_reload: list[Callable[[], Awaitable[None]]] = []
+        self.on_new_points: list[Callable[[], None]] = []
+        self.name = f"node {self.index} on {socket.gethostname()} (process {os.getpid()})"
+        self._reloading = asyncio.Lock()
+        self._agi, self._audio = Port("pbx.agi", self._serve_agi), Port("pbx.audio", self._serve_audio)
         self.calls: set[LiveCall] = set()
         self.announcer = Announcer(self.ami) if self.ami else None
         self._announcing = contextlib.AsyncExitStack()
@@ -73,6 +81,22 @@ class Node:
         return self._private_ami or self.service.settings.ami
 
     @property
+    def has_private_pbx(self) -> bool:
+        return self._private_ami is not None
+
+    @property
+    def agi_address(self) -> Address:
+        return self._agi.address
+
+    @property
+    def audio_address(self) -> Address:
+        return self._audio.address
+
+    @property
+    def refused_hosts(self) -> list[str]:
+        return [host for host in self._gate.refused if not self._gate.allows(host)]
+
+    @property
     def stuck(self) -> bool:
         """Whether a caller is waiting for a thread that will not come back."""
         return time.monotonic() - min(self._awaited.values(), default=math.inf) > STUCK_SECONDS
@@ -86,6 +110,7 @@ class Node:
         """Take calls. Leaving ends those in progress with `error`; `drain` first to let them finish."""
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(asyncio.to_thread, self.work.close)
+            await self.work(self.service.store.in_force.settle)
             await self.work(self.service.warm_up)
             self._remark()
             stack.push_async_callback(self._announcing.aclose)
@@ -94,12 +119,9 @@ class Node:
             chores = [asyncio.create_task(self._switchboard.pace()), asyncio.create_task(self._keep_house())]
             stack.push_async_callback(_cancel, chores)
 
-            audio = stack.enter_context(listen(self._settings.audio.of_node(self.index), "pbx.audio"))
-            agi = stack.enter_context((self._post and self._post.agi) or listen(self._settings.agi, "pbx.agi"))
-            self.audio_address, self.agi_address = address_of(audio), address_of(agi)
-            loop = asyncio.get_running_loop()
-            stack.callback((await loop.create_server(self._switchboard.connection, sock=audio, backlog=BACKLOG)).close)
-            self._agi = await asyncio.start_server(self._accept, sock=agi, limit=LONGEST_LINE, backlog=BACKLOG)
+            stack.callback(self._audio.close)
+            await self._listen(self._settings, self._post.agi if self._post else None)
+            chores.append(asyncio.create_task(keep_answering(self)))
             try:
                 yield
             finally:
@@ -107,10 +129,49 @@ class Node:
                 self._gate.close()
                 await _cancel(list(self._handlers))
 
+    async def _listen(self, pbx: Pbx, shared: socket.socket | None = None) -> None:
+        """Where the settings say. If either port cannot be had, neither moves."""
+        audio_address = pbx.audio.of_node(self.index)
+        with contextlib.ExitStack() as undo:
+            if audio := self._audio.bind(audio_address):
+                undo.enter_context(audio)
+            agi = shared or self._agi.bind(pbx.agi)
+            undo.pop_all()
+        await self._audio.move(audio_address, audio)
+        await self._agi.move(pbx.agi, agi)
+
+    async def _serve_agi(self, listener: socket.socket) -> asyncio.Server:
+        return await asyncio.start_server(self._accept, sock=listener, limit=LONGEST_LINE, backlog=BACKLOG)
+
+    async def _serve_audio(self, listener: socket.socket) -> asyncio.Server:
+        loop = asyncio.get_running_loop()
+        return await loop.create_server(self._switchboard.connection, sock=listener, backlog=BACKLOG)
+
+    async def try_reload(self) -> str | None:
+        """The mistake, if there was one. The log has the outcome too."""
+        try:
+            await self.reload()
+        except Exception as error:
+            expected = isinstance(error, InputError)
+            log.error(
+                "The settings were not reloaded, and the old ones stay in force: %s", error, exc_info=not expected
+            )
+            return str(error) or repr(error)
+        log.info("Reloaded the settings. Calls in progress finish under the old ones.")
+        return None
+
     async def reload(self) -> None:
         """New calls get the settings and prompts that the data folder has now. After a mistake, nothing has changed."""
-        service = await self.work(reloaded, self.service)
+        async with self._reloading:
+            await self._reload()
+
+    async def _reload(self) -> None:
+        owns_agi = not (self.has_private_pbx or (self._post and self._post.agi))
+        service = await self.work(partial(reloaded, self.service, owns_agi=owns_agi))
         prompts, old_ami = await self.work(_prompts_for, service), self.ami
+        if not self.draining:
+            await self.work(service.store.in_force.settle)
+            await self._listen(service.settings.pbx)
         self.service, self.prompts, self._gate.allowed = service, prompts, service.settings.pbx.allow
         if self.ami != old_ami:
             self.announcer = Announcer(self.ami) if self.ami else None
@@ -195,7 +256,7 @@ class Node:
             elif request.argument(1) in (AGENT, CALLER, ADVISE):
                 await self._serve_desk(call)
             elif request.argument(1) == ECHO:
-                await call.echo()
+                await self._take_test(call)
             elif script := request.get("network_script"):
                 log.error(
                     "The PBX asked for the script %r, which is for another FastAGI server, such as FreePBX's. "
@@ -224,6 +285,15 @@ class Node:
         except (AgiError, InputError) as error:
             log.error("The help desk's call on %r failed: %s", call.request.get("channel"), error)
 
+    async def _take_test(self, call: AgiCall) -> None:
+        tell = partial(self.work, Questions(self.service.database).answer, await call.test_token(), self.name)
+        try:
+            await tell(None)
+            await self.work(self.service.follow)
+            await tell(await echo(call) | {"known": call.request.argument(2) in self.service.settings.access_points})
+        except InputError as error:
+            log.error("A test call failed: %s", error)
+
     async def _take(self, call: AgiCall, live: LiveCall, conversation: Conversation) -> None:
         outcome = await self._conduct(live, conversation, call.talk)
         log.info(
@@ -245,14 +315,13 @@ class Node:
         origin = await call.origin()
         match kind:
             case Kind.VERIFICATION:
-                if (rules := self.service.settings.access_points.get(point)) and rules.identify.startswith("passed"):
-                    passed = await call.passed_id()
-                conversation: Conversation = self.service.verification(point, origin, passed=passed)
+                passed = passed and await call.passed_id()
+                begin: Callable[[], Conversation] = partial(self.service.verification, point, origin, passed=passed)
             case Kind.ENROLMENT:
-                conversation = self.service.enrolment(point, origin, code=passed)
+                begin = partial(self.service.enrolment, point, origin, code=passed)
             case Kind.ADMINISTRATION:
-                conversation = self.service.administration(point, origin)
-        return LiveCall(kind, point, origin), conversation
+                begin = partial(self.service.administration, point, origin)
+        return LiveCall(kind, point, origin), await self._work_for_caller(begin)  # it reads the access point
 
     def _advertised(self, writer: asyncio.StreamWriter) -> Address:
         if self._settings.advertise:

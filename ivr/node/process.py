@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import uvloop
 from threadpoolctl import threadpool_limits
 
-from ivr.errors import InputError
 from ivr.node.node import STUCK_SECONDS, Node
 from ivr.node.signals import HangUpSignal
 from ivr.node.supervisor import Pulse, Supervision
@@ -61,15 +60,7 @@ async def until_stopped(node: Node, *watches: Coroutine[Any, Any, object], post:
 async def _reload_on(wanted: asyncio.Event, node: Node) -> None:
     while await wanted.wait():
         wanted.clear()
-        try:
-            await node.reload()
-        except Exception as error:
-            expected = isinstance(error, InputError)
-            log.error(
-                "The settings were not reloaded, and the old ones stay in force: %s", error, exc_info=not expected
-            )
-        else:
-            log.info("Reloaded the settings. Calls in progress finish under the old ones.")
+        await node.try_reload()
 
 
 async def _beat(node: Node, post: Supervision) -> None:

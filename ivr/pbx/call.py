@@ -12,6 +12,7 @@ from ivr.outcomes import Origin, Outcome, Reason, Result
 from ivr.pbx.agi import AgiError, Channel, Request
 from ivr.pbx.dialplan import CONTEXT, RELAY_FAILURE
 from ivr.pbx.lines import AudioSocketLine, PbxLine, RelayLine, Switchboard
+from ivr.pbx.routes import TEST_VARIABLE
 from ivr.pbx.versions import Version
 from ivr.settings import SHORTEST_TONE_MS, Address
 
@@ -71,15 +72,13 @@ class AgiCall:
         own = await self.channel.variable(f"PJSIP_ENDPOINT({endpoint},callerid)")
         return own == caller_id or own.endswith(f"<{caller_id}>")
 
-    async def echo(self) -> None:
-        """For `doctor`, whose test call is answered only if the way from the dialplan to here is open."""
-        if not self._relay_failure:
-            await self.channel.answer()
-            await asyncio.sleep(_SETTLE_SECONDS)
+    async def test_token(self) -> str:
+        """Of `doctor`'s test call. Where the relay never ran, the include passes no more than the access point."""
+        return self.request.argument(3) or (await self.channel.variable(TEST_VARIABLE) if self._can_ask else "")
 
-    async def talk(self, dialogue: Callable[[Line], Awaitable[object]]) -> None:
+    async def talk(self, dialogue: Callable[[Line], Awaitable[object]], line: PbxLine | None = None) -> None:
         """Answer, and lend the call's audio to the dialogue."""
-        line = RelayLine() if self.request.get("relay") else AudioSocketLine()
+        line = line or (RelayLine() if self.request.get("relay") else AudioSocketLine())
         await self._check_dialplan(line)
         await self.channel.answer()
         silent_before = self.switchboard.silent_connections
@@ -134,8 +133,8 @@ class AgiCall:
             )
 
     def _unreached(self) -> AgiError:
-        message = f"the PBX did not reach the audio port at {self.audio_address}; see pbx.advertise and pbx.allow"
-        return AgiError(message, Reason.PBX_SETUP)
+        message = f"the PBX did not reach the audio port at {self.audio_address}"
+        return AgiError(f"{message}; see the firewall, pbx.advertise and pbx.allow", Reason.PBX_SETUP)
 
     @property
     def _can_ask(self) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import logging
 import os
 import socket
@@ -24,15 +25,15 @@ class Gate:
     def __init__(self, allowed: Sequence[IPv4Network | IPv6Network]) -> None:
         self.allowed = allowed
         self._ungreeted: dict[asyncio.WriteTransport, None] = {}
-        self._refused: set[str] = set()
+        self.refused: set[str] = set()
 
     def admit(self, transport: asyncio.WriteTransport) -> bool:
         peer = transport.get_extra_info("peername")
         if not peer:
             return False
         if not self.allows(peer[0]):
-            if peer[0] not in self._refused and len(self._refused) < _MOST_REMEMBERED:
-                self._refused.add(peer[0])
+            if peer[0] not in self.refused and len(self.refused) < _MOST_REMEMBERED:
+                self.refused.add(peer[0])
                 log.warning("Refused a connection from %s. If that is your PBX, add it to pbx.allow.", peer[0])
             return False
         if len(self._ungreeted) >= MOST_UNGREETED:
@@ -59,9 +60,8 @@ class Gate:
 
 
 def listen(address: Address, setting: str) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        listener = socket.create_server(address, family=family, backlog=BACKLOG)
+        listener = socket.create_server(address, family=_family(address), backlog=BACKLOG)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         advice = "Is Voicelatch running already? If not, choose another in the settings."
@@ -75,6 +75,21 @@ def listen(address: Address, setting: str) -> socket.socket:
 
 def address_of(listener: socket.socket) -> Address:
     return Address(*listener.getsockname()[:2])
+
+
+def is_listening(address: Address) -> bool:
+    """On this machine. Connecting would be logged as a stranger's call, and a bind that only tries hinders nobody."""
+    try:
+        with socket.socket(_family(address)) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind(address)
+    except OSError as error:
+        return error.errno == errno.EADDRINUSE
+    return False
+
+
+def _family(address: Address) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address.host else socket.AF_INET
 
 
 def reachable(address: Address) -> Address:

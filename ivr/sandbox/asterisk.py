@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import shutil
+import signal
 import socket
 import sys
 from collections.abc import Mapping
@@ -22,7 +23,8 @@ _STOP_SECONDS = 3
 _SPARE_PORTS = range(20001, 32768)
 _FOLDERS = ("etc", "varlib", "db", "key", "agi", "spool", "run", "log", "cache")
 _MODULES = """
-    res_timing_timerfd pbx_config app_dial app_playback app_sendtext bridge_simple func_callerid func_module
+    res_timing_timerfd pbx_config app_dial app_playback app_sendtext bridge_simple func_callerid func_module app_echo
+    res_manager_devicestate
     func_channel func_strings func_pjsip_endpoint codec_gsm codec_g722 codec_resample
     res_pjproject res_sorcery_config res_sorcery_memory res_sorcery_astdb
     res_pjsip res_pjsip_session res_pjsip_pubsub res_rtp_asterisk res_pjsip_sdp_rtp res_pjsip_endpoint_identifier_user
@@ -112,6 +114,10 @@ class PrivateAsterisk:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
+
+    def reload(self) -> None:
+        if self._process:
+            self._process.send_signal(signal.SIGHUP)
 
     async def watch(self) -> None:
         """Raises when Asterisk ends."""

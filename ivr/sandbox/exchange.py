@@ -1,6 +1,7 @@
 """The private Asterisk as a small telephone exchange in front of a node."""
 
 import contextlib
+import re
 import secrets
 import socket
 import tempfile
@@ -20,6 +21,9 @@ TELEPHONES = ("1001", "1002")
 FIRST_EXTENSION = {"enrol": 100, "verify": 200, "admin": 300}
 MOST_ACCESS_POINTS = 100
 
+Numbers = dict[str, dict[str, str]]
+"""Extensions by access point and action."""
+
 _REPORTED = ("result", "reason", "user", "external_id", "name")
 
 
@@ -28,13 +32,27 @@ def new_secrets(telephones: Sequence[str] = TELEPHONES) -> Secrets:
     return Secrets(passwords=passwords, ami_port=free_address().port, ami_secret=secrets.token_hex(16))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Exchange:
     asterisk: PrivateAsterisk
-    access_points: Sequence[str]
+    numbers: Numbers
+
+    @property
+    def access_points(self) -> list[str]:
+        return list(self.numbers)
+
+    def renumber(self, numbers: Numbers) -> None:
+        """Without dropping a call."""
+        if numbers != self.numbers:
+            path, telephones = self.asterisk.folder / "etc/extensions.conf", list(self.asterisk.layout.accounts)
+            path.write_text(
+                path.read_text().replace(_extensions(self.numbers, telephones), _extensions(numbers, telephones))
+            )
+            self.numbers = numbers
+            self.asterisk.reload()
 
     def extension(self, action: str, access_point: str) -> str:
-        return str(FIRST_EXTENSION[action] + self.access_points.index(access_point))
+        return self.numbers[access_point][action]
 
     def account(self, telephone: str = TELEPHONES[0]) -> SipAccount:
         layout = self.asterisk.layout
@@ -46,12 +64,12 @@ async def exchange(
     installation: Installation,
     keys: Secrets,
     service: Address,
-    access_points: Sequence[str],
+    access_points: Sequence[str] | Numbers,
     sip: Address | None = None,
     more_dialplan: str = "",
     queues: str = "",
 ) -> AsyncIterator[Exchange]:
-    points = access_points[:MOST_ACCESS_POINTS]
+    points = access_points if isinstance(access_points, dict) else _in_a_row(access_points)
     include = dialplan.include(reachable(service), relay=installation.version.needs_relay)
     layout = Layout(
         sip=sip or free_address(socket.SOCK_DGRAM),
@@ -66,6 +84,13 @@ async def exchange(
             yield Exchange(asterisk, points)
 
 
+def _in_a_row(points: Sequence[str]) -> Numbers:
+    return {
+        point: {action: str(first + index) for action, first in FIRST_EXTENSION.items()}
+        for index, point in enumerate(points[:MOST_ACCESS_POINTS])
+    }
+
+
 def report_to_telephone() -> str:
     """The example's next step: the outcome goes back to the telephone as a text message."""
     text = " ".join(f"{name}=${{VOICELATCH_{name.upper()}}}" for name in _REPORTED)
@@ -78,13 +103,13 @@ exten => _[erv].,1,Answer()
 """
 
 
-def _extensions(points: Sequence[str], telephones: Sequence[str]) -> str:
-    """A copy of the shipped example for each access point, with the next free numbers."""
+def _extensions(points: Numbers, telephones: Sequence[str]) -> str:
+    """A copy of the shipped example for each access point, with its numbers."""
     text = report_to_telephone()
-    for index, point in enumerate(points):
+    for point, numbers in points.items():
         example = dialplan.EXAMPLE.read_text().replace("[voicelatch-example]", f"[example-{point}]")
-        for first in FIRST_EXTENSION.values():
-            example = example.replace(f"exten => {first},", f"exten => {first + index},")
+        for action in FIRST_EXTENSION:
+            example = re.sub(rf"\d+(?=,1,Gosub\(voicelatch,{action},)", numbers[action], example)
         text += example.replace("(default)", f"({point})")
     text += f"[{CONTEXT}]\n" + "".join(f"include => example-{point}\n" for point in points)
     return text + "".join(f"exten => {name},1,Dial(PJSIP/{name})\n" for name in telephones)

@@ -14,6 +14,7 @@ from ivr.store.database import Database, postgres_url, sqlite_url
 from ivr.store.erasures import RECORD_FILE
 from ivr.store.files import private_file, private_folder, sweep
 from ivr.store.folder_lock import FolderLock
+from ivr.store.live.access_points import InForce
 from ivr.store.rules import check_rules, last_rules
 from ivr.store.schema import is_blank, migrate
 from ivr.store.tables import Fact
@@ -26,17 +27,12 @@ LOG_NOTICE_FACT = "log expiry"
 
 _FIRST_SETTINGS = f"""\
 # Voicelatch's settings. Every key is optional; docs/reference/settings.md lists them all.
-# After a change, send the service SIGHUP (`systemctl reload voicelatch`).
+# After a change, run `voicelatch reload`. Access points are made in the console, or here.
 
 # country = "GB"  # lets phone numbers be written in their national form
 
 [pbx]
 agi = "127.0.0.1:{NEW_AGI_PORT}"  # the dialplan calls this address
-
-[access_points.default]
-vocabulary = "digits"
-identify = "keypad"
-false_acceptance = "0.1%"
 """
 
 
@@ -48,9 +44,14 @@ def open_database(data: Path, settings: Settings) -> Database:
 @dataclass(frozen=True)
 class Store:
     data: Path
-    settings: Settings
+    in_force: InForce
     database: Database
     vault: Vault
+
+    @property
+    def settings(self) -> Settings:
+        """With the database's access points as they were when `in_force` last followed them."""
+        return self.in_force.settings
 
     @classmethod
     def open(cls, data: Path, *, create: bool = False, alone: bool = False) -> Self:
@@ -75,10 +76,11 @@ class Store:
             vault = Vault(database, key_file)
             if not database.file:
                 finish_move(data, database)
+            in_force = InForce(database, settings)
             check_rules(database, data, settings)
             database.held.callback(lock.close)
             undo.pop_all()
-        return cls(data, settings, database, vault)
+        return cls(data, in_force, database, vault)
 
 
 def finish_move(data: Path, target: Database) -> None:

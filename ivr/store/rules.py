@@ -49,7 +49,8 @@ def check_rules(database: Database, data: Path, settings: Settings) -> None:
     if not names_access_points(settings) and any(key.startswith(_POINTS) and key != plain for key in before):
         raise InputError(
             f"{data / SETTINGS_FILE} names no access point, so the site's rules would no longer apply. Put the full "
-            f"file back. To drop them on purpose, add the line [{plain}].{_listed(before)}"
+            f"file back. To drop them on purpose, add the line [{plain}], or [{_POINTS}] if the console has "
+            f"the site's access points.{_listed(before)}"
         )
     with database.writing() as session:
         fact = locked_row(session, Fact, name=_FACT, value="{}")

@@ -35,6 +35,7 @@ from ivr.web.pages import (
 )
 from ivr.web.pages.visit import require_csrf
 from ivr.web.problems import API, failure
+from ivr.web.setup import access_points, connect
 
 _monitoring = APIRouter(include_in_schema=False)
 
@@ -77,13 +78,14 @@ def create_app(backend: Backend) -> FastAPI:
         exception_handlers=dict.fromkeys((InputError, HTTPException, RequestValidationError), failure),
     )
     app.state.backend = backend
-    app.add_middleware(Guard, accounts=lambda: backend.accounts)
+    app.add_middleware(Guard, accounts=lambda: backend.accounts, follow=lambda: backend.service.follow())
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.include_router(_monitoring)
     app.include_router(sign_in.public, include_in_schema=False)
     app.include_router(trial.socket)
     about_people = (people, importing, person, invitations)
-    for page in (overview, *about_people, log, alerts, desk, security, trial, administration, account, sign_in):
+    setting_up = (access_points, connect, security)
+    for page in (overview, *about_people, log, alerts, desk, *setting_up, trial, administration, account, sign_in):
         app.include_router(page.router, include_in_schema=False, dependencies=[Depends(require_csrf)])
 
     token = Depends(HTTPBearer(scheme_name="token", auto_error=False))  # Only describes what the guard enforces.

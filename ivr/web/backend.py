@@ -37,9 +37,10 @@ class Backend:
         self.webhooks = [Sender(service.store, webhook) for webhook in service.settings.web.webhooks]
 
     def access_point(self, name: str | None) -> str:
-        """Its name as the settings have it. None is the default one, or else the only one."""
+        """Its name as the settings have it. None is the only one, or the file's only one, or else `default`."""
         points = self.service.settings.access_points
-        name = printable(name or (next(iter(points)) if len(points) == 1 else DEFAULT_ACCESS_POINT)).lower()
+        usual = self.service.store.in_force.of_file or points  # adding one in the console must not redirect programs
+        name = printable(name or (next(iter(usual)) if len(usual) == 1 else DEFAULT_ACCESS_POINT)).lower()
         if name not in points:
             raise InputError(f'There is no access point "{name}". There are: {", ".join(points)}.')
         return name

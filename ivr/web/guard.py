@@ -44,7 +44,9 @@ _HEADERS = {
 class Guard:
     """Middleware, so that it decides before any of a request's body is read."""
 
-    def __init__(self, app: ASGIApp, accounts: Callable[[], Accounts]) -> None:
+    def __init__(self, app: ASGIApp, accounts: Callable[[], Accounts], follow: Callable[[], None]) -> None:
+        """`follow` takes up the access points that another node has changed."""
+        self._follow = follow
         self._app = app
         self._accounts = accounts
 
@@ -84,6 +86,7 @@ class Guard:
 
     def _identify(self, connection: HTTPConnection, changes: bool) -> Operator | None:
         """Tokens are for the API alone. A session may read it, but a cookie must never be enough to change anything."""
+        self._follow()
         if is_for_programs(connection.scope["path"]):
             scheme, _, token = connection.headers.get("Authorization", "").partition(" ")
             if scheme.lower() == "bearer":

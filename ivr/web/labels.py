@@ -74,6 +74,7 @@ _ACTIONS = {
     "change access point": "Changed an access point",
     "remove access point": "Removed an access point",
     "reload settings": "Reloaded the settings",
+    "connect PBX": "Connected a PBX",
     "adapt world": "Adapted the models to the site",
     "undo world": "Undid an adaptation",
     "back up": "Made a backup",

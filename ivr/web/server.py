@@ -22,6 +22,7 @@ from ivr.web.app import create_app
 from ivr.web.backend import Backend
 from ivr.web.desk.webhooks import send_changes
 from ivr.web.rendering import compile_templates
+from ivr.web.setup.connect import keep_checking
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +103,7 @@ async def _chores(backend: Backend) -> AsyncIterator[None]:
     measuring, mailer = backend.measuring, backend.mailer
     chores = [_keep_warm(backend), *(webhook.run(backend.service.events) for webhook in backend.webhooks)]
     chores += [send_changes(backend.node.desk, webhook) for webhook in backend.webhooks if webhook.wants_desk]
+    chores.append(keep_checking(backend.node))
     if backend.service.settings.mail:
         chores.append(_send_mail(mailer))
     if backend.service.settings.directory:

@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import os
 import re
-import secrets
 import shutil
 import signal
 import socket
@@ -16,6 +14,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from ivr.access.points import AccessPoints
 from ivr.access.records import Records
 from ivr.access.service import Service
 from ivr.audio import RATE
@@ -28,6 +27,7 @@ from ivr.sandbox.exchange import report_to_telephone
 from ivr.sandbox.site import NodeProcess
 from ivr.sandbox.telephone import SipAccount, Telephone
 from ivr.settings import Address
+from tests.calls.foreign import another_host
 from tests.calls.stage import VOICELATCH, as_owner, asterisk, command, enrolled, in_turn, scenario, voices
 
 WEB = '[web]\nlisten = "127.0.0.1:0"\n'
@@ -118,9 +118,12 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
         tell("sndcode", "2")
         await until_heard(["no_consent"], last=True)
 
+        with await asyncio.to_thread(Records.open, data) as records:
+            AccessPoints(records.store).save("door", {"dialplan": {"verify": "501"}}, actor="test")
         async with in_turn():
             status, report = await command(VOICELATCH, "doctor", "--data", data)
         assert (status, "FAIL" in report, "all loaded" in report) == (0, False, True), report
+        assert "door: reached the service" in report and "no extension leads" not in report
 
         started = children(run.pid)
         run.send_signal(signal.SIGINT)
@@ -128,27 +131,6 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
         assert started and not any(map(is_running, started))
         with Records.open(data) as records:
             assert records.log.search()[0].reason == "no_consent"
-
-
-@contextlib.asynccontextmanager
-async def another_host():
-    """A network namespace, the address of this side, and its own. The range is the one reserved for tests."""
-    name, network = f"vl{secrets.token_hex(3)}", f"198.18.{secrets.randbelow(250)}"
-    if not shutil.which("ip") or os.geteuid() or (await command("ip", "netns", "add", name))[0]:
-        pytest.skip("needs root and iproute2, for a network namespace")
-    try:
-        for step in (
-            f"link add {name} type veth peer name eth0 netns {name}",
-            f"address add {network}.1/30 dev {name}",
-            f"link set {name} up",
-            f"-n {name} address add {network}.2/30 dev eth0",
-            f"-n {name} link set eth0 up",
-            f"-n {name} link set lo up",
-        ):
-            assert await command("ip", *step.split()) == (0, "")
-        yield name, f"{network}.1", f"{network}.2"
-    finally:
-        await command("ip", "netns", "delete", name)
 
 
 @scenario((22,), (16,))
@@ -159,8 +141,12 @@ async def test_what_setup_prints_is_enough_for_an_asterisk_on_another_host(versi
         data, node = folder / "data", NodeProcess(folder / "data")
         stack.enter_context(node.errors)
         stack.push_async_callback(node.stop)
+        onward = 'accepted = "voicelatch-next,verified,1", refused = "voicelatch-next,reception,1"'
+        routing = f"[access_points.default]\ndialplan = {{ {onward} }}\n"
         async with in_turn():
             installation = await asyncio.to_thread(asterisk, version)
+            data.mkdir()
+            (data / "voicelatch.toml").write_text(routing)
             status, printed = await command(
                 VOICELATCH, "setup", "--data", data, "--asterisk", installation.version, "--pbx", there
             )
@@ -185,13 +171,12 @@ async def test_what_setup_prints_is_enough_for_an_asterisk_on_another_host(versi
             (etc / "modules.conf").write_text("".join(others) + files["modules.conf"])
             (etc / "manager.conf").write_text("[general]\n" + files["manager.conf [general]"] + files["manager.conf"])
             (etc / "voicelatch.conf").write_text(files["voicelatch.conf"])
-            own = f"[{CONTEXT}]\ninclude => voicelatch-example\n{report_to_telephone()}"
+            own = f"[{CONTEXT}]\nexten => 1001,1,Dial(PJSIP/201)\n{report_to_telephone()}"
             (etc / "extensions.conf").write_text(own + files["extensions.conf"])
             assert ("voicelatch-relay.py\ninto the PBX" in printed) == installation.version.needs_relay
             await stack.enter_async_context(pbx)
 
-            data.mkdir()
-            (data / "voicelatch.toml").write_text(WEB + files["voicelatch.toml"])
+            (data / "voicelatch.toml").write_text(routing + WEB + files["voicelatch.toml"])
             service = stack.enter_context(await asyncio.to_thread(Service.open, data, create=True))
             owner = (await asyncio.to_thread(voices))[0]
             number, ear = await enrolled(service, owner), await asyncio.to_thread(lambda: Ear(PromptBook.load()))

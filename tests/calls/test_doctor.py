@@ -1,44 +1,37 @@
 import asyncio
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
-from ivr.node.doctor import Severity, examine
+from ivr.node.doctor.examination import examine
+from ivr.node.doctor.findings import Severity
 from ivr.pbx import dialplan
+from ivr.pbx.connection import Connection
 from ivr.pbx.setup import instructions
-from tests.calls.stage import change, command, in_turn, keying, scenario, site, voices
+from tests.calls.faults import FAULTS, complaints, connected, having
+from tests.calls.stage import command, in_turn, keying, scenario, site, voices
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 AGI_BIN = "/var/lib/asterisk/agi-bin"
 
 
 @scenario()
-async def test_doctor_names_what_is_wrong_and_how_to_mend_it():
-    async with site(version=16) as place, in_turn():
-        etc, settings = place.pbx.asterisk.folder / "etc", place.service.data / "voicelatch.toml"
-
-        async def complaints():
-            return {each.subject: each.text for each in await examine(settings.parent) if each.health is Severity.ILL}
-
-        assert await complaints() == {}
-
-        change(etc / "modules.conf", "load = app_senddtmf.so", "")
-        change(etc / "extensions.conf", "TryExec(EAGI(voicelatch-relay.py,", "TryExec(AGI(agi://")
-        change(settings, "[pbx]", '[pbx]\nallow = "192.0.2.1"')
-        await place.pbx.asterisk.stop()
-        await place.pbx.asterisk.start()
-        found = await complaints()
-        assert "app_senddtmf.so" in found["modules"]
-        assert "needs the EAGI relay" in found["dialplan"]
-        assert 'Add "127.0.0.1"' in found["pbx.allow"]
-
-        change(settings, 'secret = "', 'secret = "x')
-        assert "ami.secret is wrong" in (await complaints())["AMI"]
-
-        await asyncio.to_thread(change, settings, "[pbx]", "[pbx]\nmax_call = 3")
-        assert "did you mean max_calls" in (await complaints())["settings"]
+async def test_doctor_names_what_is_wrong_and_the_overview_shows_it():
+    """A few of the faults. `python -m benchmarks.doctor` goes through them all."""
+    if not shutil.which("nft"):
+        pytest.skip("needs nftables")
+    some = ("a wrong dial context", "a blocked audio port", "a destination has gone", "an edit was not reloaded")
+    async with connected(22) as place:
+        for fault in (fault for fault in FAULTS if fault.name in some):
+            async with in_turn(), having(place, fault):
+                found = await complaints(place)
+                assert len(found) == 1 and fault.named_by in found[0], (fault.name, found)
+                assert fault.named_by in (await place.console.get("/")).text
+        async with in_turn():
+            assert await complaints(place) == []
 
 
 @scenario()
@@ -65,7 +58,8 @@ async def test_a_relay_without_pyst2_is_found_out_and_the_printed_step_mends_it_
         assert (await reason(), place.service.log.search()[0].reason) == ("pbx_setup", "pbx_setup")
 
         step = re.search(
-            r"python3 (-m pip .*pyst2)", instructions(place.service.settings, data, "16", "127.0.0.1", None)
+            r"python3 (-m pip .*pyst2)",
+            instructions(Connection.plan(place.service.settings, data, asterisk="16"), data),
         )
         assert AGI_BIN in step[1]
         async with in_turn():

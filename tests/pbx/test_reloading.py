@@ -1,12 +1,17 @@
 import asyncio
 import contextlib
+import socket
 
 import httpx2
 import pytest
+from typer.testing import CliRunner
 
 from ivr.access.service import Service
+from ivr.cli.main import app
 from ivr.errors import InputError
 from ivr.node.node import Node
+from ivr.node.roll_call import reload_all
+from ivr.pbx.gate import is_listening
 from ivr.sandbox.asterisk import free_address
 from ivr.web.server import serving
 from tests.web.consoles import bearer
@@ -74,6 +79,30 @@ key = "{"A" * 32}"
     reader, writer = await asyncio.open_connection(*node.agi_address)
     with contextlib.closing(writer), contextlib.suppress(ConnectionResetError):
         assert await asyncio.wait_for(reader.read(), 2) == b""
+
+
+async def test_the_command_reaches_the_node_and_reports_what_only_the_node_can_know(node):
+    data = node.service.data
+    (data / "voicelatch.toml").write_text(SETTINGS + "[access_points.back]")
+    result = await asyncio.to_thread(CliRunner().invoke, app, ["reload", "--data", str(data)])
+    assert result.output == f"Reloaded {node.name}.\n" and "back" in node.service.settings.access_points
+    assert node.service.audit.search()[0].action == "reload settings"
+
+    (data / "voicelatch.toml").write_text(SETTINGS + "nodes = 2")
+    with pytest.raises(InputError, match=r"keeps its old settings: A change of pbx\.nodes"):
+        await asyncio.to_thread(reload_all, node.service, actor="test")
+
+
+async def test_the_ports_move_together_or_not_at_all(node):
+    def at(agi, audio):
+        return SETTINGS.partition("agi =")[0] + f'agi = "{agi}"\naudio = "{audio}"'
+
+    agi, audio, before = free_address(), free_address(), node.audio_address
+    with socket.create_server(agi), pytest.raises(InputError, match=r"pbx\.agi: cannot listen"):
+        await reload(node, at(agi, audio))
+    assert (node.audio_address, is_listening(audio)) == (before, False)
+    await reload(node, at(agi, audio))
+    assert (node.agi_address, node.audio_address) == (agi, audio) and is_listening(agi) and is_listening(audio)
 
 
 async def test_no_kind_of_mistake_changes_anything(node):

@@ -10,14 +10,17 @@ import pytest
 from ivr.access.records import Records
 from ivr.errors import InputError
 from ivr.pbx import dialplan
+from ivr.pbx.connection import Connection
+from ivr.pbx.routes import routes
 from ivr.pbx.setup import instructions
 from ivr.settings import Ami, Settings, load_settings
 
 ROOT = Path(__file__).parents[2]
 
 
-def printed(settings=None, asterisk="22.4", pbx="192.0.2.10", here="192.0.2.20"):
-    text = instructions(settings or Settings(), Path("data"), asterisk, pbx, here)
+def printed(settings=None, asterisk="22.4", pbx="192.0.2.10", here="192.0.2.20", **more):
+    connection = Connection.plan(settings or Settings(), Path("data"), asterisk=asterisk, pbx=pbx, here=here, **more)
+    text = instructions(connection, Path("data"))
     return text, dict(re.findall(r"^----- (.+?) -----\n(.*?)^----- end", text, re.MULTILINE | re.DOTALL))
 
 
@@ -36,10 +39,41 @@ def test_the_printed_settings_load_and_keep_an_existing_account(tmp_path):
 
 @pytest.mark.parametrize(("version", "call"), [("20.13", "TryExec(EAGI(voicelatch-relay.py,"), ("20.14", "AGI(agi://")])
 def test_the_include_suits_the_version(version, call):
-    text, files = printed(asterisk=version)
+    _, files = printed(asterisk=version)
     assert f",{call}192.0.2.20:4572," in files["voicelatch.conf"]
-    assert "extensions_custom.conf" in text and "Custom Destinations" in text
     assert files["pjsip.conf"] == "dtmf_mode = auto\n"
+
+
+def test_a_second_run_needs_no_options_and_keeps_other_pbxs(tmp_path):
+    _, first = printed(Settings(pbx={"allow": "192.0.2.99"}), asterisk="18.2", context="office")
+    (tmp_path / "voicelatch.toml").write_text(first["voicelatch.toml"])
+    settings = load_settings(tmp_path)
+    assert printed(settings, None, None, None)[1] == first
+    assert settings.ami.dial == "Local/{phone}@office"
+    moved = Connection.plan(settings, tmp_path, pbx="192.0.2.11", here="192.0.2.20")
+    assert moved.tables["pbx"]["allow"] == ["192.0.2.11", "192.0.2.99/32"]
+
+
+def test_extensions_that_are_not_set_avoid_those_that_are_and_the_destinations():
+    points = {"a": {"dialplan": {"refused": 100}}, "b": {"dialplan": {"verify": 200}}}
+    assert [list(route.numbers.values()) for route in routes(Settings(access_points=points))] == [
+        ["101", "201", "300"],
+        ["102", "200", "301"],
+    ]
+
+
+def test_freepbx_is_given_only_files_that_it_does_not_overwrite():
+    _, files = printed(freepbx=True)
+    assert set(files) == {
+        *("voicelatch.toml", "manager_custom.conf", "voicelatch.conf", "extensions_custom.conf", "Targets")
+    }
+    assert "voicelatch-at-default,verify,1" in files["Targets"]
+    assert "exten => *58200,1," in files["voicelatch.conf"] and "[from-internal-custom]" in files["voicelatch.conf"]
+
+
+def test_a_context_cannot_carry_dialplan():
+    with pytest.raises(InputError, match="not the name of a context"):
+        printed(context="a]\nexten => 1,1,NoOp()")
 
 
 def test_a_new_site_keeps_off_the_port_of_freepbx_and_suits_the_shipped_include(tmp_path):
@@ -55,7 +89,7 @@ def test_a_site_from_release_0_1_keeps_its_port(tmp_path, text):
         (tmp_path / "voicelatch.toml").write_text(text)
     settings = load_settings(tmp_path)
     assert (str(settings.pbx.agi), str(settings.pbx.audio)) == ("127.0.0.1:4573", "127.0.0.1:4574")
-    printed = instructions(settings, tmp_path, "22.4", "127.0.0.1", None)
+    printed = instructions(Connection.plan(settings, tmp_path), tmp_path)
     assert "agi://127.0.0.1:4573," in printed and "FreePBX 16 and later use 127.0.0.1:4573" in printed
 
 

@@ -20,9 +20,10 @@ import pytest
 from argon2 import PasswordHasher
 
 from ivr import clock
+from ivr.access.points import AccessPoints, version
 from ivr.access.service import Service
 from ivr.errors import InputError
-from ivr.settings import load_settings
+from ivr.settings import AccessPoint, load_settings
 from ivr.store.erasures import RECORD_FILE
 from ivr.store.maintenance.backup import back_up
 from ivr.store.maintenance.restore import restore
@@ -55,6 +56,7 @@ WEIGHTS = {
     "call": 34,
     "edit": 10,
     "erase": 2,
+    "set_point": 3,
     "back_up": 2,
     "restore": 1.5,
     "rotate": 1.5,
@@ -85,6 +87,8 @@ class SiteModel:
         self.done, self._serials, self._kill_at = Counter(), itertools.count(), None
         self.data, self.url = self._new_folder(RULES, on_postgres)
         self.rules = self._rules(load_settings(self.data))
+        self.side_door = None
+        """The rules of an access point that only the database has."""
         self._open(create=True)
 
     def step(self, name=None):
@@ -144,19 +148,28 @@ class SiteModel:
             if whole or name not in self._found():
                 self.erased[name] = self.members.pop(name)
 
+    def set_point(self):
+        table = self.rng.choice([{"groups": "staff"}, {"groups": "staff", "pin": True}, {"hours": "Sat,Sun"}])
+        replacing = self.side_door and version(self.side_door)
+        whole = self._run(lambda: AccessPoints(self.site.store).save("side", table, replacing=replacing, actor="model"))
+        wanted = AccessPoint.model_validate(table)
+        if whole or self.site.settings.access_points.get("side") == wanted:
+            self.side_door = wanted
+
     def back_up(self):
         (shelf := self.root / f"backup-{next(self._serials)}").mkdir()
         self._run(lambda: back_up(self.site.store, shelf / "site.zip"))
         assert list(shelf.glob(".*/voicelatch.db")) == []
         if (shelf / "site.zip").exists():
             shutil.copy(self.site.vault.key_file, shelf / "key")
-            self.backups = [*self.backups[-4:], (shelf, copy.deepcopy(self.members), list(self.calls_at))]
+            saved = shelf, copy.deepcopy(self.members), list(self.calls_at), self.side_door
+            self.backups = [*self.backups[-4:], saved]
 
     def restore(self):
         """Beside settings that name only the database, as on a new machine."""
         if not self.backups:
             return
-        shelf, members, calls_at = self.rng.choice(self.backups)
+        shelf, members, calls_at, self.side_door = self.rng.choice(self.backups)
         self.site.close()
         old, old_url = self.data, self.url
         record = old / RECORD_FILE if (old / RECORD_FILE).exists() else None
@@ -202,8 +215,8 @@ class SiteModel:
         assert not (self.site.database.file or (self.data / "voicelatch.db").exists())
 
     def kill(self):
-        victim = self.rng.choice(["enrol", "call", "erase", "back_up", "restore", "rotate", "move"])
-        self._kill_at = self.rng.randint(1, {"restore": 50, "rotate": 50, "erase": 8}.get(victim, 18))
+        victim = self.rng.choice(["enrol", "call", "erase", "set_point", "back_up", "restore", "rotate", "move"])
+        self._kill_at = self.rng.randint(1, {"restore": 50, "rotate": 50, "erase": 8, "set_point": 8}.get(victim, 18))
         getattr(self, victim)()
         self._kill_at = None
 
@@ -259,7 +272,8 @@ class SiteModel:
             member.warned_at = (member.warned_at or now) if found[name].expires_at else None
         self.calls_at = [at for at in self.calls_at if now - at < NOTICE - 60]
         assert rows(self.site, Attempt, Attempt.kind == "verification") >= len(self.calls_at), "recent calls are gone"
-        assert self._rules(self.site.settings) == self.rules
+        assert self._rules(self.site.store.in_force.file) == self.rules
+        assert self.site.settings.access_points == self.rules[0] | ({"side": self.side_door} if self.side_door else {})
         assert leftovers(self.data) == []
 
     def _found(self):

@@ -61,6 +61,11 @@ class Call:
     ) -> None:
         self.service = service
         name = access_point.strip().lower()
+        self._unread: DatabaseError | None = None
+        try:
+            service.follow()
+        except DatabaseError as error:  # the call fails as it starts: the rules that are at hand may be old ones
+            self._unread = error
         point = point or service.settings.access_points.get(name)
         self._known, self.point = point is not None, point or AccessPoint()
         self.vocabulary = service.vocabularies[self.point.vocabulary]
@@ -183,6 +188,8 @@ class Call:
         self._log_start()
 
     def _begin(self) -> Ask:
+        if self._unread:
+            raise self._unread
         if not self._known:
             logger.error(
                 "The dialplan names the access point %r, which is not in the settings", self.record.access_point

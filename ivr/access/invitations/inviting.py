@@ -154,7 +154,7 @@ class Invitations:
         )
 
     def letters(self) -> Letters:
-        point = next(iter(self._settings.access_points.values()))
+        point = next(iter(self._records.settings.access_points.values()))
         language = point.language or self._records.vocabulary(point.vocabulary).language
         return Letters(self._records.data, self._settings.organisation, language, self._settings.timezone)
 

@@ -92,13 +92,14 @@ async def serve_caller(desk: Desk, agi: AgiCall, take: Callable[[str, Origin, Co
         stack.callback(desk.verifying.discard, call)
         settling = asyncio.create_task(settle())
         stack.callback(settling.cancel)
-        await take(found.access_point, origin, _verification(desk, found, origin))
+        await take(found.access_point, origin, await asyncio.to_thread(_verification, desk, found, origin))
         await settling
 
 
 def _verification(desk: Desk, call: DeskCall, origin: Origin) -> Conversation:
     """It opens no door. A caller whom nobody has named keys their user number, or says their ID word."""
     service = desk.host.service
+    service.follow()
     point = service.settings.access_points[call.access_point]
     identify = "passed_number" if call.user or point.identify != "id_word" else point.identify
     point = point.model_copy(update={"identify": identify, "door": None})

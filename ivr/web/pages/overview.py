@@ -18,6 +18,7 @@ from ivr.web import charts, labels
 from ivr.web.backend import Backend
 from ivr.web.pages.visit import Visit
 from ivr.web.rendering import day
+from ivr.web.setup.connect import health
 
 router = APIRouter()
 
@@ -108,6 +109,7 @@ def _parts(backend: Backend) -> list[Part]:
         parts = [Part("PBX", "warn", "Cannot be checked without AMI."), Part("AMI", "bad", problem)]
     else:
         parts = [Part("PBX", "good", "Answers."), Part("AMI", "good", f"Connected to {node.ami.address}.")]
+    parts += [Part("Check", tone, text, "/pbx/check" if tone != "good" else None) for tone, text in health(node)]
     # Had it not answered, there would be no page to put this on.
     parts.append(Part("Database", "good", f"{'SQLite' if backend.service.database.file else 'PostgreSQL'} answers."))
     if sync := Sync(backend.service.store).state():

@@ -1,0 +1,1 @@
+"""The pages that set a site up: its access points, and the connection to its PBX."""
