@@ -51,6 +51,8 @@ services:
     ports:
       - "${SIP_ADDRESS:-127.0.0.1}:5070:5070/udp"
       - "${SIP_ADDRESS:-127.0.0.1}:10000-10039:10000-10039/udp"
+    volumes:
+      - dialplan:/etc/asterisk/dialplan
     networks:
       telephony:
         ipv4_address: 172.28.77.3
@@ -66,3 +68,4 @@ networks:
 volumes:
   data:
   database:
+  dialplan:

@@ -85,6 +85,7 @@ def test_the_guides_commands_work_in_order_on_a_new_site(tmp_path, monkeypatch):
             for example in blocks(page, "toml"):
                 # In front, since an example may begin with top-level keys.
                 (tmp_path / SETTINGS_FILE).write_text(example + (tmp_path / SETTINGS_FILE).read_text())
+                assert CliRunner().invoke(app, ["reload"]).exit_code == 0
             for _, *words in filter(ours, commands(page)):
                 if any(words[: len(start)] == start for start in NEED_ASTERISK):
                     command, arguments = resolve(words)

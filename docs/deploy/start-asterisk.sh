@@ -1,15 +1,17 @@
 #!/bin/sh
-# One softphone account, 1001, in front of the example dialplan.
+# One softphone account, 1001, in front of the dialplan in the volume, which begins as the example.
 set -eu
 cd /etc/asterisk
-sed -i 's|agi://127.0.0.1:4572|agi://172.28.77.2:4573|' voicelatch.conf
+echo '#include dialplan/voicelatch.conf' > extensions.conf
 
-cat > extensions.conf <<END
-#include voicelatch.conf
-#include example.conf
+[ -s dialplan/voicelatch.conf ] || cat > dialplan/voicelatch.conf <<END
+$(sed 's|agi://127.0.0.1:4572|agi://172.28.77.2:4573|' voicelatch.conf example.conf)
 
 [voicelatch-next]
 exten => _[erv].,1,Hangup()
+
+[from-internal]
+include => voicelatch-example
 END
 
 cat > rtp.conf <<END
@@ -42,7 +44,7 @@ external_media_address = $SIP_ADDRESS
 
 [1001]
 type = endpoint
-context = voicelatch-example
+context = from-internal
 allow = !all,alaw,ulaw
 auth = 1001
 aors = 1001
