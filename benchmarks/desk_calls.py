@@ -34,6 +34,8 @@ from ivr.web.guard import SESSION_COOKIE
 
 PIN, PASSWORD, USERS, PAGES = "480017", "a password for a benchmark", 5, 2
 SETTINGS = """
+[scoring]
+published_model = "none"
 [lockout]
 tries = 10
 [throttle]

@@ -47,7 +47,7 @@ class Remembering:
     """A speaker model that compares each piece once, however many conversations have it."""
 
     def __init__(self, model):
-        self.compare, self.llr = cache(model.compare), model.llr
+        self.compare, self.llr, self.likeness = cache(model.compare), model.llr, model.likeness
 
 
 def recordings(name):
@@ -138,7 +138,9 @@ def fit(runs, talks):
         for talk in talks
         if not talk.owner and talk.name in FITTED and len(talk.scores) >= COMPARED
     ]
-    kept, taken = np.concatenate(same), np.array(other)
+    # With as much earlier speech on both sides, or its amount would pass for evidence.
+    kept = np.array([each[later] for each in same for later in TAKEOVERS_AFTER if later < len(each)])
+    taken = np.array(other)
 
     def loss(weights):
         return (
@@ -150,7 +152,9 @@ def fit(runs, talks):
         likely_above=round(max(math.log(10), *quantiles(False, max, 1 - IMPOSTORS_LIKELY)), 2),
         somebody_else_below=round(min(-math.log(10), *quantiles(True, min, OWNERS_DOUBTED)), 2),
         continuity=tuple(weights.tolist()),
-        changed_below=round(float(np.quantile([min(each @ weights) for each in same], FALSE_ALARMS)), 2),
+        changed_below=round(
+            min(-math.log(30), float(np.quantile([min(each @ weights) for each in same], FALSE_ALARMS))), 2
+        ),
     )
 
 

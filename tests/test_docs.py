@@ -133,7 +133,7 @@ def test_the_readme_links_to_every_page():
 
 @every_page
 def test_commands_and_options_that_are_mentioned_exist(page):
-    for mention in re.findall(r"(?:^ *|`|\$\()voicelatch ([^`#)\n]+)", page.read_text(), re.MULTILINE):
+    for mention in re.findall(r"(?:^ *|`|\$\()voicelatch (?!=>)([^`#)\n]+)", page.read_text(), re.MULTILINE):
         command, arguments = resolve(mention.split())
         options = {name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)}
         assert set(re.findall(r"--[\w-]+", " ".join(arguments))) <= options | {"--help"}, mention

@@ -12,6 +12,8 @@ from ivr.pbx.dialplan import BUTTON_KEY, DESK_CONTEXT
 from ivr.settings import DEFAULT_ACCESS_POINT, Ami
 
 _POINT, _CALLER = "VOICELATCH_DESK", "VOICELATCH_CALLER"
+_SPY_SECONDS = 20
+"""Many may start at once, and a time-out closes the session."""
 _TALK_DETECTION = "400,400"
 """Milliseconds of quiet that end the agent's talk, which outlast its echo; and the mean amplitude that is talk."""
 
@@ -127,4 +129,5 @@ class Bridges:
                 "Async": "true",
                 "Variable": [f"__{_POINT}={access_point}", f"__{_CALLER}={call}"],
             },
+            _SPY_SECONDS,
         )

@@ -8,15 +8,16 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import cast
 
 import numpy as np
 
 from ivr.audio import Floats
 from ivr.scoring.answer import Answer
-from ivr.scoring.arrays import unit
 from ivr.scoring.bundle import ListeningNumbers, bundle
 from ivr.scoring.engine import Claimant
 from ivr.scoring.pieces import PIECE_SECONDS
+from ivr.scoring.speaker.fusion import FusedFeatures, FusedModel
 from ivr.scoring.speaker.second_opinion import fused_llr
 
 _FEWEST, _JUDGED = 2, 4
@@ -70,14 +71,15 @@ class Scores:
 class _Piece:
     """Without its audio."""
 
-    voice: Floats
     evidence: Floats
     published: Floats | None
 
 
 class Listener:
+    """For the default scoring system."""
+
     def __init__(self, claimant: Claimant) -> None:
-        self._model, self._second = claimant.model, claimant.second_opinion
+        self._model, self._second = cast(FusedModel, claimant.model), claimant.second_opinion
         self._count = 0
         self._latest: deque[_Piece] = deque(maxlen=_JUDGED)
         self._earlier: list[_Piece] = []
@@ -96,8 +98,8 @@ class Listener:
         return self.score(answer).opinion(bundle().listening)
 
     def score(self, answer: Answer) -> Scores:
-        second = self._second
-        piece = _Piece(answer.voice, self._model.compare(answer.features), second.vector(answer) if second else None)
+        second, features = self._second, cast(FusedFeatures, answer.features)
+        piece = _Piece(self._model.compare(features), second.vector(answer) if second else None)
         self._count += 1
         self._latest.append(piece)
         if self._in_challenge or (self._watching and not self._earlier):
@@ -106,7 +108,7 @@ class Listener:
             self._since.append(piece)
             if len(self._since) > COMPARED:
                 self._remember(self._since.popleft())
-        llr = self._llr(self._latest)
+        llr = self._model.llr(_evidence(self._latest))
         if second:
             llr = fused_llr(llr, second.llr_of(_published(self._latest)))
         return Scores(self._count, llr, self._continuity() if self._watching and len(self._since) == COMPARED else None)
@@ -115,14 +117,15 @@ class Listener:
         if len(self._earlier) < _MOST_EARLIER:
             self._earlier.append(piece)
 
-    def _llr(self, pieces: Iterable[_Piece]) -> float:
-        return self._model.llr(np.concatenate([piece.evidence for piece in pieces]))
-
     def _continuity(self) -> Continuity:
         earlier, since, second = self._earlier, self._since, self._second
-        before, now = (unit(np.sum([piece.voice for piece in pieces], axis=0)) for pieces in (earlier, since))
-        terms = (1, float(before @ now), self._llr(since), self._llr(earlier), 1 / len(earlier))
+        model, before, now = self._model, _evidence(earlier), _evidence(since)
+        terms = (1, model.likeness(before, now), model.llr(now), model.llr(before), 1 / len(earlier))
         return Continuity(terms, second.on(_published(earlier)).llr_of(_published(since)) if second else None)
+
+
+def _evidence(pieces: Iterable[_Piece]) -> Floats:
+    return np.concatenate([piece.evidence for piece in pieces])
 
 
 def _published(pieces: Iterable[_Piece]) -> Floats:

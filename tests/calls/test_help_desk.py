@@ -4,10 +4,17 @@ import asyncio
 import contextlib
 import re
 
+import numpy as np
+
 from ivr.access.desk.calls import DeskCalls
+from ivr.access.desk.consent import set_listening
 from ivr.pbx import dialplan
+from ivr.pbx.ami import Session
+from ivr.sandbox.caller import spoken
 from ivr.sandbox.desk import Party, queue_of, talk
-from tests.calls.stage import enrolled, on_hearing, scenario, site, until, voices
+from ivr.store.tables import HeardAnswer, KeptAnswer, Lockout, StoredReference
+from tests.access.callers import rows
+from tests.calls.stage import enrolled, on_hearing, reconfigure, scenario, site, until, voices
 from tests.calls.test_recipes import DIALPLANS, PAGE, SETTINGS
 
 FEATURES, FREEPBX_ENTRY = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)
@@ -48,7 +55,7 @@ async def conversation(place, caller, caller_id=PHONE):
 
 
 def shown(place):
-    return next((call for call in DeskCalls(place.service).all() if call.connected), None)
+    return next(iter(DeskCalls(place.service).all()), None)
 
 
 async def report_after(both, press):
@@ -85,7 +92,7 @@ async def test_the_feature_code_verifies_and_the_conversation_goes_on(version, p
 
             both.caller.telephone.send("7")  # It is not that no key ever gets through.
             await until(lambda: both.agent.keys_received)
-        await until(lambda: not shown(place))
+        await until(lambda: not shown(place).connected)
 
 
 @scenario()
@@ -124,4 +131,43 @@ async def test_a_service_that_is_killed_in_the_middle_of_the_pin_gives_no_key_aw
             assert await both.goes_on(seconds=60)
             assert both.agent.keys_received == 0
             assert both.agent.party.frames_with([480, 620])
-            await until(lambda: not shown(place))
+            await until(lambda: not shown(place).connected)
+
+
+@scenario((22,), (16,), long=True)
+async def test_listening_hears_the_caller_alone_and_leaves_no_trace(version):
+    async with help_desk(version, more="listen = true") as (place, owner, number):
+        service, rng, announced = place.service, np.random.default_rng(0), []
+        stored = rows(service, StoredReference)
+
+        def speech(voice, words):
+            return spoken(
+                [voice.say(word) for word in rng.choice(list(voice.takes), words)], rng, (0.05, 0.15), margin=0.1
+            )
+
+        await reconfigure(place, manager=("read = call", "read = call,user"))
+        crm = await Session.open(service.settings.ami, "user", announced.append)
+        async with conversation(place, Party(place.ear, owner, idle=True)) as both:
+            assert shown(place).listening == "no_consent"
+            await asyncio.to_thread(set_listening, service, number, agreed=True, actor="test")
+            await until(lambda: place.node.desk.listening, 60)
+            await asyncio.sleep(2)
+
+            # The agent has the owner's voice, and the caller's loudspeaker sends it back.
+            both.caller.party.echo = 0.3
+            both.agent.say(said := speech(owner, 14))
+            await asyncio.sleep(len(said) / 8000 + 1)
+            assert shown(place).seconds_heard == 0
+
+            both.caller.party.echo = 0
+            both.caller.say(speech(voices()[1], 40))
+            await until(lambda: shown(place).seconds_heard >= 8, 90)
+            assert shown(place).advice in ("unsure", "somebody_else")
+            await until(lambda: [each for each in announced if each.userevent == "VoicelatchDesk" and each.advice])
+
+            await asyncio.to_thread(set_listening, service, number, agreed=False, actor="test")
+            await until(lambda: not place.node.desk.listening)
+        crm.close()
+        assert not service.log.search()
+        assert [rows(service, table) for table in (Lockout, HeardAnswer, KeptAnswer)] == [0, 0, 0]
+        assert rows(service, StoredReference) == stored

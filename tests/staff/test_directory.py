@@ -155,3 +155,12 @@ def test_signing_in_by_group(ldap, open_site, time):
         away.sign_in("ada", PASSWORD, "test")
     assert away.sign_in("root", "a password of its own", "test")
     assert Accounts(open_site().store).by_session(ada) is None
+
+
+def test_an_agent_from_the_directory_keeps_their_extension(ldap, open_site):
+    ldap.add("bo", "bo", userPassword=PASSWORD)
+    accounts = Accounts(open_site(ldap.settings(agent_group=ldap.group("Agents", "bo"))).store)
+    accounts.sign_in("bo", PASSWORD, "test")
+    accounts.set_extension("bo", "1002", actor="test")
+    operator = accounts.by_session(accounts.sign_in("bo", PASSWORD, "test"))
+    assert (operator.role, operator.extension) == (Role.AGENT, "1002")

@@ -10,6 +10,7 @@ from ivr.access.records import Records
 from ivr.errors import InputError
 from ivr.outcomes import Identity, Reason, Result
 from ivr.scoring.listening import Advice, Opinion
+from ivr.scoring.systems import DEFAULT
 from ivr.settings import AccessPoint
 from ivr.store.database import Session, locked_row
 from ivr.store.desk_tables import StoredDeskCall
@@ -65,7 +66,7 @@ class DeskCalls:
                 for call in sorted({*news, *ended})
                 if (self._connect(session, news[call]) if call in news else _disconnect(session, call))
             ]
-            rows.update_desk_calls(session, known, connected=True, connected_at=clock.now())
+            rows.update_desk_calls(session, known, connected_at=clock.now())
         return changed
 
     def renew(self, verifying: Collection[str], listening: Collection[str]) -> None:
@@ -175,7 +176,7 @@ class DeskCalls:
         )
         if not row.agent_channel:
             self._recognise(session, row, connection)
-        changed = row.agent_channel != connection.agent_channel
+        changed = not row.connected or row.agent_channel != connection.agent_channel
         row.agent_channel, row.connected, row.connected_at = connection.agent_channel, True, now
         return changed
 
@@ -214,7 +215,8 @@ class DeskCalls:
                 state = State.LOCKED
             elif state.bars_verifying:  # The bar has been lifted since, or was not the user's own.
                 state = State.UNVERIFIED if state is State.OPTED_OUT else State.FAILED
-        listening = _listening(row, point, has_voice)
+        can_listen = point.listen and self._records.settings.scoring.system in (None, DEFAULT)
+        listening = _listening(row, has_voice) if can_listen and _is_connected(row) else Listening.OFF
         return DeskCall(
             id=row.id,
             access_point=row.access_point,
@@ -237,9 +239,7 @@ class DeskCalls:
         )
 
 
-def _listening(row: StoredDeskCall, point: AccessPoint, has_voice: bool) -> Listening:
-    if not (point.listen and _is_connected(row)):
-        return Listening.OFF
+def _listening(row: StoredDeskCall, has_voice: bool) -> Listening:
     if not (row.user and has_voice):
         return Listening.NO_VOICE
     if not row.user.may_listen:

@@ -21,7 +21,7 @@ class Overhearing:
             raise NotNow("The user has no voice, or has not agreed to be listened to.")
         self._engine = engine = service.engines.of(vocabulary)
         if engine.voice_stamp is None:
-            raise NotNow("Listening needs the default scoring system.")
+            raise NotNow("Listening needs a world for the default scoring system.")
         voiceprint = service.voices.voiceprint(voice, engine)
         claimant = engine.claimant(voiceprint, service.voices.site(vocabulary.name, engine))
         self._listener = Listener(replace(claimant, second_opinion=service.published.second_opinion(voice, vocabulary)))

@@ -158,5 +158,11 @@ class FusedModel:
             if extractor == 0:
                 evidence[rows, -forms.shape[1] :] = forms
 
+    def likeness(self, first: Floats, second: Floats) -> float:
+        """The back end's cosine between the speech behind two sets of evidence, and not of either with the model."""
+        forms = (np.split(each.sum(axis=0)[Column.COSINES + len(self._system.names) :], 2) for each in (first, second))
+        (one, one_weighted), (other, other_weighted) = forms
+        return float(one @ other_weighted / np.sqrt((one @ one_weighted) * (other @ other_weighted) + 1e-9))
+
     def llr(self, evidence: Floats) -> float:
         return self._system.calibration.llr(evidence)

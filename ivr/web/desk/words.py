@@ -46,7 +46,7 @@ STATES: dict[State, tuple[str, str, str]] = {
 
 NAMED_BY = {
     NamedBy.CALLER_ID: "By caller ID, which can be forged",
-    NamedBy.AGENT: "By you",
+    NamedBy.AGENT: "By the agent",
     NamedBy.CALLER: "By the caller",
 }
 

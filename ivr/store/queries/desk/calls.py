@@ -27,8 +27,9 @@ def desk_call_rows(session: Session, since: datetime) -> Sequence[StoredDeskCall
 
 
 def agent_channels(session: Session, calls: Collection[str]) -> dict[str, str]:
+    """Of those that are connected."""
     query = select(StoredDeskCall.id, StoredDeskCall.agent_channel).where(StoredDeskCall.id.in_(calls))
-    return dict(session.execute(query).all())
+    return dict(session.execute(query.where(StoredDeskCall.connected)).all())
 
 
 def update_desk_calls(session: Session, calls: Collection[str], **values: object) -> None:
