@@ -89,7 +89,7 @@ async def until(condition, seconds=150):
 
 
 async def agents_page(place, browser, extension):
-    accounts, url = Accounts(place.service.store), re.search(r"http://[^/\s]+", place.process.printed)[0]
+    accounts, url = Accounts(place.service.store), re.findall(r"http://[^/\s]+", place.process.printed)[-1]
     await asyncio.to_thread(accounts.add, extension, PASSWORD, Role.AGENT, extension=extension, actor="benchmark")
     session = await asyncio.to_thread(accounts.sign_in, extension, PASSWORD, "benchmark")
     context = await browser.new_context()
@@ -187,7 +187,7 @@ async def demand(options):
             calls = [interrupted(place, each, index, voices[index % USERS], waiting, killed) for each, index in batch]
             results = asyncio.gather(*calls, return_exceptions=True)
             with contextlib.suppress(TimeoutError):
-                await until(lambda: sum(int(each) % 2 == 0 for each in waiting) >= len(batch) // 4, 60)
+                await until(lambda: sum(int(each) % 2 == 0 for each in waiting) > len(batch) // 5, 60)
             await place.process.stop()
             killed.set()
             done = await results
