@@ -12,6 +12,8 @@ from playwright.sync_api import sync_playwright
 from ivr import clock
 from ivr.access import tradeoff
 from ivr.access.accounts import Accounts
+from ivr.access.desk.calls import DeskCalls
+from ivr.access.desk.states import Connection
 from ivr.access.invitations.inviting import Invitations, Way
 from ivr.outcomes import Origin
 from ivr.roles import Role
@@ -86,6 +88,9 @@ def fill(service):
     accounts = Accounts(service.store)
     accounts.add("colleague", PASSWORD, Role.VIEWER, actor="cli:root")
     accounts.add_token("crm", Role.VERIFIER, actor="cli:root")
+    DeskCalls(service).follow(
+        [Connection("17.1", "help-desk", "PJSIP/trunk-00000001", "201", "PJSIP/1002-00000002")], ()
+    )
     _made_up_levels(service)
     users = [f"/people/{number}" for number in (zoe, sam, others[0].number, others[1].number)]
     return [*users, "/log/2", "/log/5", "/log/6", "/log/9"]
@@ -126,8 +131,10 @@ def _kind(path):
     return re.sub(r"/([0-9a-f]{16}|\d+)|(?<=/edit)/.*", "/N", path)
 
 
-def violations(page, **options):
+def violations(page):
     """Of axe-core, with everything unfolded."""
     page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
-    found = Axe().run(page, options=AXE | options).response["violations"]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    found = page.evaluate("options => axe.run(options).then(results => results.violations)", AXE)
     return [f"{rule['id']}: {node['html'][:150]}" for rule in found for node in rule["nodes"]]
