@@ -105,7 +105,7 @@ def paths(service):
     people += ["/groups", "/import", "?only=keeps_failing", "?sort=active_at&down=true", "?q=group:staff"]
     others = ["/?days=1", "/", "/?days=30", "/now", "/security", "/try", "/administration", "/sign-in"]
     others += ["/invitations", "/invitations?only=expired", "/alerts", "/administration?q=nobody", "/account"]
-    others += ["/desk"]
+    others += ["/access-points", "/pbx", "/desk"]
     others += ["/api/v1/users", "/api/v1/log"]
     return [*others, *(f"/people{rest}" for rest in people), *(f"/log{rest}" for rest in log)]
 

@@ -2,17 +2,20 @@
 
 The users and calls are made up, and their voices are the tests' stand-ins.
 
-    python -m benchmarks.pages [--screenshots DIR] [--no-axe]
+    python -m benchmarks.pages [--screenshots DIR] [--site NAME] [--only PATTERN]
 """
 
 import argparse
 import re
+import socket
 import sys
 import tempfile
-from itertools import product
+from contextlib import contextmanager
+from itertools import chain, product
 from pathlib import Path
 
 from ivr.access.service import Service
+from ivr.node.doctor import findings
 from tests.access import fakes
 from tests.staff.servers import make_certificate, running_ldap
 from tests.web.consoles import served
@@ -31,31 +34,58 @@ def check(page, label, options):
                 path=options.screenshots / f"{size}-{re.sub(r'[^a-z0-9]+', '-', label)}.png", full_page=True
             )
         folded = page.evaluate_handle("[...document.querySelectorAll('details:not([open])')]")
-        found = [] if options.no_axe else violations(page)
+        found = violations(page)
         found += ["too wide"] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
         folded.evaluate("all => all.forEach(each => each.open = false)")
-        yield [f"{label}, {size}, {scheme}: {problem}" for problem in found]
+        yield [f"{size}, {scheme}: {problem}" for problem in found]
+
+
+@contextmanager
+def signed_in(page, settings):
+    with tempfile.TemporaryDirectory() as data:
+        Path(data, "voicelatch.toml").write_text(settings)
+        with (
+            Service.open(Path(data), create=True, load_engine=fakes.Engine.load) as service,
+            served(service) as console,
+        ):
+            sign_in(page, service, console.url)
+            yield service, console.url
+
+
+def empty_then_full(page):
+    with tempfile.TemporaryDirectory() as folder, running_ldap(make_certificate(Path(folder))) as server:
+        (ldap := server.branch()).add("new", "Example joiner")
+        with signed_in(page, SITE + ldap.settings(sync_minutes="0")) as (service, url):
+            yield from (f"empty {name}" for name in tour(page, url))
+            yield from (f"full {name}" for name in tour(page, url, fill(service)))
+
+
+def connected(page):
+    """What is shown only once a PBX is set up. This one never answers, and the findings are made up."""
+    with socket.create_server(("127.0.0.1", 0)) as pbx:
+        ami = f'[ami]\naddress = "127.0.0.1:{pbx.getsockname()[1]}"\nsecret = "made up"\n'
+        with signed_in(page, SITE + ami) as (service, url):
+            fault = findings.ill("dialplan", "The PBX lacks the context `voicelatch-routes`. Paste the dialplan again.")
+            findings.keep(service.database, [findings.well("database", "It answers."), fault])
+            for path in ("/", "/pbx", "/pbx/check", f"/people/{service.people.add('Example user').number}"):
+                page.goto(url + path)
+                yield f"connected {path}"
+
+
+SITES = {"empty-and-full": empty_then_full, "connected": connected}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--screenshots", type=Path, help="a folder for pictures: light at desk width, dark on a phone")
-    parser.add_argument("--no-axe", action="store_true", help="only look for pages that are too wide")
+    parser.add_argument("--site", choices=SITES, help="only that one")
+    parser.add_argument("--only", default="", help='a pattern for some pages, such as "full /log"')
     options, views = parser.parse_args(), []
-    with tempfile.TemporaryDirectory() as data, running_ldap(make_certificate(Path(data))) as server:
-        (ldap := server.branch()).add("new", "Example joiner")
-        Path(data, "voicelatch.toml").write_text(SITE + ldap.settings(sync_minutes="0"))
-        with (
-            Service.open(Path(data), create=True, load_engine=fakes.Engine.load) as service,
-            served(service) as console,
-            browser_page() as page,
-        ):
-            sign_in(page, service, console.url)
-            for state in ("empty", "full"):
-                for name in tour(page, console.url, fill(service) if state == "full" else ()):
-                    for found in check(page, f"{state} {name}", options):
-                        views.append(found)
-                        print(*found, sep="\n", end="\n" * bool(found), flush=True)
+    with browser_page() as page:
+        for site in [options.site] if options.site else SITES:
+            for label in filter(re.compile(options.only).search, SITES[site](page)):
+                views += check(page, label, options)
+                print(label, *chain(*views[-4:]), sep="\n  ", flush=True)
     print(f"{len(views) // 4} pages, {len(views)} views, {sum(map(len, views))} problems")
     sys.exit(any(views))
 

@@ -12,7 +12,7 @@ from ivr.scoring.verification import LIKELY, threshold
 from ivr.settings import AccessPoint
 from ivr.store.queries.log import Entry, is_in_progress
 
-ACCESS_POINTS, CONNECT = "/security", "/"
+ACCESS_POINTS, CONNECT = "/access-points", "/pbx/check"
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _obstacles(person: Person) -> Iterator[Remedy]:
 
 
 def _for_site(call: Entry, point: AccessPoint | None) -> Iterator[Remedy]:
-    change = "Change the access point", ACCESS_POINTS
+    change = "Change the access point", f"{ACCESS_POINTS}/edit/{call.access_point}" if point else ACCESS_POINTS
     if call.reason is Reason.OUTSIDE_HOURS:
         hours = "; ".join(span.text for span in point.hours) if point and point.hours else "at all hours now"
         yield Remedy(f"{call.access_point} is open {hours}.", *change)

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Response
 
 from ivr.access.staff.sync import Sync
 from ivr.access.statistics import MOST_DAYS, total
+from ivr.node.doctor.findings import last_examination
 from ivr.outcomes import Result
 from ivr.store.queries.log_filters import Purpose
 from ivr.store.queries.users import Concern
@@ -69,6 +70,7 @@ def overview(visit: Visit, days: Annotated[int, Query(ge=1, le=MOST_DAYS)] = 7, 
         has_both=all(has_calls.values()),
         in_log=in_log,
         steps=people.first_steps(),
+        examination=last_examination(visit.service.database),
         failing=people.search("", Concern.KEEPS_FAILING, limit=_MOST_NAMED + 1),
         most_named=_MOST_NAMED,
         concerns={concern: count for concern in watched if (count := people.count("", concern))},
