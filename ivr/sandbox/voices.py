@@ -79,7 +79,7 @@ def wavering(take: Samples, rng: np.random.Generator) -> Samples:
     turns = np.arange(-rng.integers(_WAVER_SAMPLES), len(take) + _WAVER_SAMPLES, _WAVER_SAMPLES)
     places = np.cumsum(np.interp(np.arange(len(take)), turns, 1 + rng.uniform(-_WAVER, _WAVER, len(turns))))
     fine = soxr.resample(take, RATE, 8 * RATE)
-    return np.interp(8 * places, np.arange(len(fine)), fine, right=0).astype(np.float32)
+    return np.asarray(np.interp(8 * places, np.arange(len(fine)), fine, right=0), np.float32)
 
 
 def _synthesise(words: list[str], language: str, speaker: str) -> dict[str, list[Samples]]:

@@ -91,8 +91,8 @@ def test_a_number_with_no_voice_sounds_ends_and_locks_like_a_wrong_voice(service
         callers = [verify(service, voice, number) for _ in range(4)]
         return [([replace(ask, phrase=None) for ask in caller.asked], caller.outcome) for caller in callers]
 
-    if voice == "eve":
-        assert heard("eve", ada) == heard("eve", NOBODY) == heard("eve", unenrolled)
+    if voice == "eve":  # One voice would be barred at its third number.
+        assert heard("eve", ada) == heard("mallory", NOBODY) == heard("trudy", unenrolled)
     else:  # The stand-in's own voice.
         assert [outcome for _, outcome in heard("ada", NOBODY)] == [outcome for _, outcome in heard("eve", unenrolled)]
     assert [entry.reason for entry in service.log.search(result="rejected", limit=6)][::3] == [

@@ -117,7 +117,8 @@ class Contours:
 
 def _trusted(frames: Floats) -> Floats:
     """The slopes, with less weight on falls, which a room smears."""
-    return np.maximum(frames[:, SLOPES:], np.float32(0.6) * frames[:, SLOPES:])
+    slopes: Floats = np.maximum(frames[:, SLOPES:], np.float32(0.6) * frames[:, SLOPES:])
+    return slopes
 
 
 def _quality(frames: Floats, loudness: Floats, salience: Floats) -> tuple[float, ...]:
@@ -161,7 +162,7 @@ def _candidates(likeness: Floats, length: int) -> NDArray[np.int64]:
         best = np.maximum(best, totals)
     places = np.empty(_CANDIDATES, np.int64)
     for index in range(_CANDIDATES):
-        place = best.argmax()
+        place = int(best.argmax())
         places[index] = place + _EDGE
         best[max(place - 5, 0) : place + 6] = -np.inf
     return places

@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, timedelta
+from typing import TypeVar
 
 from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session
 
 from ivr import clock
 from ivr.outcomes import Kind
@@ -21,6 +23,8 @@ LEASE = timedelta(minutes=1)
 """How long a try may take before another node supposes that it was never made."""
 
 _LOOK_BACK = timedelta(hours=1)
+_Queue = TypeVar("_Queue", Delivery, AlertDelivery)
+_Subject = TypeVar("_Subject", Attempt, StoredAlert)
 
 
 @dataclass(frozen=True)
@@ -79,18 +83,23 @@ class Outbox:
 
     def take(self, most: int) -> list[Due]:
         """Alerts first."""
-        now, taken = clock.now(), list[Due]()
         with self._database.writing() as session:
-            for table, subjects in ((AlertDelivery, StoredAlert), (Delivery, Attempt)):
-                set_by_a_fast_clock = table.due_at > now + max(RETRY_AFTER) + LEASE
-                due = select(table, subjects).join(subjects).where(table.webhook == self.key)
-                due = due.where((table.due_at <= now) | set_by_a_fast_clock).order_by(table.due_at)
-                due = due.limit(most - len(taken)).with_for_update(of=table, skip_locked=True)
-                for delivery, row in session.execute(due).all():
-                    delivery.tries += 1
-                    delivery.due_at = now + LEASE
-                    taken.append(Due(alert(row) if isinstance(row, StoredAlert) else entry(row), delivery.tries))
-        return taken
+            alerts = self._lease(session, AlertDelivery, StoredAlert, most)
+            calls = self._lease(session, Delivery, Attempt, most - len(alerts))
+            return [Due(alert(row), tries) for row, tries in alerts] + [Due(entry(row), tries) for row, tries in calls]
+
+    def _lease(
+        self, session: Session, table: type[_Queue], subjects: type[_Subject], most: int
+    ) -> list[tuple[_Subject, int]]:
+        now, leased = clock.now(), []
+        set_by_a_fast_clock = table.due_at > now + max(RETRY_AFTER) + LEASE
+        due = select(table, subjects).join(subjects).where(table.webhook == self.key)
+        due = due.where((table.due_at <= now) | set_by_a_fast_clock).order_by(table.due_at)
+        for delivery, row in session.execute(due.limit(most).with_for_update(of=table, skip_locked=True)).all():
+            delivery.tries += 1
+            delivery.due_at = now + LEASE
+            leased.append((row, delivery.tries))
+        return leased
 
     def settle(self, due: Due, problem: str | None) -> None:
         again = clock.now() + RETRY_AFTER[due.tries - 1] if problem and due.tries <= len(RETRY_AFTER) else None
