@@ -19,6 +19,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -83,15 +84,26 @@ def wire(config):
     }
 
 
+def _python_image():
+    """With NUMBA_CACHE_DIR set, its compiled loops are used, for which the copied source must seem to be this one."""
+    cache, packages = os.environ.get("NUMBA_CACHE_DIR"), sysconfig.get_path("purelib")
+    variables = f"PYTHONPATH={ROOT if cache else '/usr/src/voicelatch'}:/usr/local/packages HF_HUB_OFFLINE=1"
+    variables += " LD_LIBRARY_PATH=/usr/local/python/lib" + (" NUMBA_CACHE_DIR=/var/cache/numba" if cache else "")
+    program = f'#!/bin/sh\n{variables} exec /usr/local/python/bin/python3 -P -m ivr "$@"\n'
+    warm = f"cp -r {cache} /var/cache/numba; chown -R voicelatch /var/cache/numba" if cache else ""
+    return f"""useradd --system --home-dir /var/lib/voicelatch voicelatch
+        install -d -m 700 -o voicelatch /var/lib/voicelatch; mkdir /usr/local/python /usr/local/packages
+        mount --bind {sys.base_prefix} /usr/local/python; mount --bind {packages} /usr/local/packages
+        printf %s {shlex.quote(program)} > /usr/local/bin/voicelatch; chmod 755 /usr/local/bin/voicelatch
+        {warm}"""
+
+
 def stand_in(name):
     """What FROM and RUN would have made."""
     if name == "database":
         return f"ln -sf {_programs()}/* /usr/local/bin/; useradd -r database; chown database /var/lib/postgresql/data"
     if name == "voicelatch":
-        program = f'#!/bin/sh\nPYTHONPATH=/usr/src/voicelatch exec {sys.executable} -P -m ivr "$@"\n'
-        return f"""useradd --system --home-dir /var/lib/voicelatch voicelatch
-            install -d -m 700 -o voicelatch /var/lib/voicelatch
-            printf %s {shlex.quote(program)} > /usr/local/bin/voicelatch; chmod 755 /usr/local/bin/voicelatch"""
+        return _python_image()
     installed = unpacked_asterisk()
     root = installed.data.parents[2]
     program = f'#!/bin/sh\nexec {shlex.join(installed.command).replace(str(root), "/usr/local/image")} "$@"\n'
@@ -125,6 +137,8 @@ class Container:
         self.build.append(stand_in(name))
         if "build" in service:
             self._read((ROOT / service["build"]["dockerfile"]).read_text())
+            if name == "voicelatch" and os.environ.get("NUMBA_CACHE_DIR"):
+                self.build.append(f"mount --bind /usr/src/voicelatch {ROOT}")
         else:
             self.user, self.command = "database", ["sh", "-ec", DATABASE]
 
@@ -134,7 +148,7 @@ class Container:
             if word == "COPY":
                 *sources, target = rest.split()
                 copied = f"--parents {' '.join(context)}" if sources == ["."] else " ".join(sources)
-                self.build.append(f"mkdir -p {target}; (cd {ROOT}; cp -r {copied} {target})")
+                self.build.append(f"mkdir -p {target}; (cd {ROOT}; cp -rp {copied} {target})")
             elif word == "ENV":
                 self.variables |= dict(pair.split("=", 1) for pair in rest.split())
             elif word == "USER":
@@ -171,6 +185,8 @@ class Container:
         with contextlib.suppress(ProcessLookupError):
             self.process.terminate()
         print(f"{self.name} stopped on SIGTERM with status {await self.process.wait()}")
+        if self.process.returncode:
+            print(self.log.read_text()[-1500:])
 
     async def ready(self, *check):
         async with asyncio.timeout(600):

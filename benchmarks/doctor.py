@@ -1,10 +1,11 @@
 """Faults in the PBX and the settings, one at a time, and what `voicelatch doctor` says of each.
 
-    python -m benchmarks.doctor
+    python -m benchmarks.doctor [--command]
 
 It needs root, iproute2 and nftables: the PBX is a real Asterisk in a network namespace of its own.
 """
 
+import argparse
 import time
 
 from ivr.node.process import run_loop
@@ -12,22 +13,26 @@ from tests.calls.faults import FAULTS, complaints, connected, having
 from tests.calls.stage import VOICELATCH, command
 
 
-async def measure():
+async def by_command(place):
+    _, said = await command(VOICELATCH, "doctor", "--data", place.data)
+    return [line for line in said.splitlines() if line.startswith("FAIL")]
+
+
+async def measure(check):
     named = 0
     for version in (22, 16):
         async with connected(version) as place:
-            began = time.monotonic()
-            status, _ = await command(VOICELATCH, "doctor", "--data", place.data)
-            print(f"Asterisk {version}, healthy: status {status} in {time.monotonic() - began:.1f} s", flush=True)
             for fault in (fault for fault in FAULTS if fault.version == version):
                 async with having(place, fault):
-                    status, said = await command(VOICELATCH, "doctor", "--data", place.data)
-                lines = [line for line in said.splitlines() if line.startswith("FAIL")]
-                named += (found := status == 1 and any(fault.named_by in line for line in lines))
+                    lines = await check(place)
+                named += (found := any(fault.named_by in line for line in lines))
                 print(f"{'named' if found else 'MISSED'}: {fault.name}", *lines, sep="\n    ", flush=True)
-            print(f"Faults left after mending all: {await complaints(place)}")
+            began = time.monotonic()
+            print(f"Asterisk {version}, all mended: {await check(place)} in {time.monotonic() - began:.1f} s")
     print(f"{named} of {len(FAULTS)} named")
 
 
 if __name__ == "__main__":
-    run_loop(measure())
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--command", action="store_true", help="run the command, and not the console's Check now")
+    run_loop(measure(by_command if parser.parse_args().command else complaints))

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from ivr.access.service import Service
+from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
 from ivr.node.doctor import machine, pbx
 from ivr.node.doctor.findings import Finding, ill, keep, note, well
@@ -29,10 +30,11 @@ async def examine(data: Path, ami: Ami | None = None) -> list[Finding]:
         await asyncio.to_thread(service.close)
 
 
-async def examine_site(service: Service, ami: Ami | None) -> list[Finding]:
+async def examine_site(service: Service, ami: Ami | None, prompts: PromptBook | None = None) -> list[Finding]:
+    """A node gives the `prompts` that it has, since reading them all again would slow its calls."""
     findings = []
     try:
-        async for finding in _findings(service, ami):
+        async for finding in _findings(service, ami, prompts):
             findings.append(finding)
         await asyncio.to_thread(keep, service.database, findings)
     except InputError as error:
@@ -40,8 +42,8 @@ async def examine_site(service: Service, ami: Ami | None) -> list[Finding]:
     return findings
 
 
-async def _findings(service: Service, ami: Ami | None) -> AsyncIterator[Finding]:
-    for finding in await asyncio.to_thread(list, machine.check(service)):
+async def _findings(service: Service, ami: Ami | None, prompts: PromptBook | None) -> AsyncIterator[Finding]:
+    for finding in await asyncio.to_thread(list, machine.check(service, prompts)):
         yield finding
     if not ami:
         yield note(

@@ -15,7 +15,7 @@ from ivr.text import counted
 _ANSWER_SECONDS = 15
 
 
-def check(service: Service) -> Iterator[Finding]:
+def check(service: Service, prompts: PromptBook | None = None) -> Iterator[Finding]:
     service.follow()
     settings = service.settings
     yield well("settings", f"access points: {', '.join(settings.access_points)}")
@@ -28,7 +28,7 @@ def check(service: Service) -> Iterator[Finding]:
     for fine, text in dict.fromkeys(map(service.published.status, service.vocabularies_in_use)):
         yield (well if fine else note)("published", text)
     try:
-        PromptBook.load(service.data).require(settings, service.vocabularies)
+        (prompts or PromptBook.load(service.data)).require(settings, service.vocabularies)
         yield well("prompts", "complete for every access point")
     except InputError as error:
         yield ill("prompts", str(error))

@@ -170,4 +170,4 @@ async def _check_if_due(node: Node) -> None:
 
 async def _examine(node: Node) -> None:
     # On a loop of its own: reading a large dialplan on the node's would hold up the audio of calls.
-    await asyncio.to_thread(lambda: asyncio.run(examine_site(node.service, node.ami)))
+    await asyncio.to_thread(lambda: asyncio.run(examine_site(node.service, node.ami, node.prompts)))
