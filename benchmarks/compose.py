@@ -110,7 +110,7 @@ def stand_in(name):
     shown = [installed.modules.parent.relative_to(root), "usr/share/asterisk"]
     return f"""useradd -rU asterisk; mkdir /usr/local/image; mount --bind {root} /usr/local/image
         {"; ".join(f"mkdir -p /{path}; mount --bind {root}/{path} /{path}" for path in shown)}
-        cp -r {root}/etc/asterisk/. /etc/asterisk
+        cp -r {root}/etc/asterisk/. /etc/asterisk; chown -R asterisk: /etc/asterisk
         install -d -o asterisk /var/lib/asterisk /var/log/asterisk /var/spool/asterisk /var/cache/asterisk /run/asterisk
         printf %s {shlex.quote(program)} > /usr/local/bin/asterisk; chmod 755 /usr/local/bin/asterisk"""
 
@@ -208,7 +208,7 @@ async def measure(folder, sip_address):
             stack.push_async_callback(container.stop)
             if container is database:
                 await database.ready(*config["services"]["database"]["healthcheck"]["test"][1:])
-        await pbx.ready("asterisk", "-rx", "core waitfullybooted")
+        await pbx.ready("grep", "-q", "Asterisk Ready", pbx.log)
         await service.ready("grep", "-q", "Ready for calls", service.log)
         await use(service, pbx, SipAccount(Address(sip_address, 5070), "1001", variables["SIP_PASSWORD"], sip_address))
 

@@ -170,8 +170,8 @@ class Node:
         service = await self.work(partial(reloaded, self.service, owns_agi=owns_agi))
         prompts, old_ami = await self.work(_prompts_for, service), self.ami
         if not self.draining:
-            await self.work(service.store.in_force.settle)
             await self._listen(service.settings.pbx)
+            await self.work(service.store.in_force.settle)
         self.service, self.prompts, self._gate.allowed = service, prompts, service.settings.pbx.allow
         if self.ami != old_ami:
             self.announcer = Announcer(self.ami) if self.ami else None

@@ -131,6 +131,15 @@ def test_the_file_neither_hides_the_consoles_rules_nor_takes_default_away(servic
         assert records.settings.access_points == {"vault": AccessPoint(groups="staff")}
 
 
+@sqlite_only
+def test_extensions_are_fixed_on_saving_only_once_the_kind_of_pbx_is_known(open_site):
+    def offered(settings):
+        page = Console(open_site(settings)).browser(Role.VIEWER if settings else Role.ADMIN)
+        return form_of(page.get("/access-points/edit/default").text, "/access-points/edit/default")["dialplan.verify"]
+
+    assert (offered(""), offered('[ami]\nsecret = "s"\n[pbx]\nfreepbx = true')) == ("", "*58200")
+
+
 def test_the_form_keeps_every_value():
     point = AccessPoint.model_validate(EVERYTHING)
     assert as_written(point) == EVERYTHING

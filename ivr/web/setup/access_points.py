@@ -115,8 +115,11 @@ def _form(visit: Visit, name: str | None, typed: Mapping[str, str], error: Input
 
 
 def _shown(settings: Settings, name: str) -> dict[str, str]:
-    """With the extensions that it has for lack of a choice, so that saving it keeps them."""
-    route = _routes(settings).get(name)
+    """With the extensions that it has for lack of a choice, so that saving it keeps them.
+
+    Not before a PBX is connected, since the numbers that are safe depend on its kind.
+    """
+    route = _routes(settings).get(name) if settings.ami else None
     numbers = {f"dialplan.{action}": number for action, number in route.numbers.items()} if route else {}
     return forms.typed_for(settings.access_points[name]) | numbers
 

@@ -34,7 +34,7 @@ _WORDING = {
     "door.dtmf": ("Keys that open the door", "Sent as tones after an acceptance. Empty sends none."),
     "door.tone_ms": ("Tone in milliseconds", ""),
     "door.gap_ms": ("Gap in milliseconds", ""),
-    "dialplan.verify": ("Extension to verify", ""),
+    "dialplan.verify": ("Extension to verify", "An empty extension takes the next free number."),
     "dialplan.enrol": ("Extension to enrol", ""),
     "dialplan.admin": ("Extension to enrol others", ""),
     "dialplan.accepted": ("If accepted, go to", "A number, or a place such as ext-queues,400,1. Empty hangs up."),
