@@ -9,7 +9,8 @@ another simulated line in each of the 14 rounds. A recording is taken as the ans
 
 Playing every call of every day would take hours. So each is first scored by itself, and a day plays its first calls,
 those that could pass on a quiet site, and a few before each of these. The rest could only have taught the service more
-about the impostor. One whole day at each access point, with the owners calling too, shows how they fare.
+about the impostor. To show how the owners fare, the day's first two rounds are played in full, and each
+owner calls once in them.
 """
 
 import argparse
@@ -55,7 +56,7 @@ PANEL = Origin("panel", "PJSIP/panel-00000001", authenticated=True)
 PIN, PINS = "2580", 10_000
 SPEEDS = (1, 0.9, 1.1)
 USERS, ROUNDS, ANSWERS = 100, 14, 4
-FIRST_CALLS, CALLS_BEFORE = 10, 2
+FIRST_CALLS, CALLS_BEFORE, MORNING_ROUNDS = 10, 2, 2
 BETWEEN_CALLS = timedelta(days=1) / (USERS * ROUNDS)
 
 
@@ -170,15 +171,15 @@ def gets_in(site, point, impostor, rounds, accepted, likely, rng):
     return False
 
 
-def whole_day(site, point, impostor, rounds, owners, rng, *, attacked):
+def morning(site, point, impostor, rounds, owners, rng, *, attacked):
     began, endings = site.new_day(), {"owners": Counter(), "impostor": Counter()}
     users = targets(site, impostor[0])
-    for index, (turn, user, guess) in enumerate(schedule(site, impostor, rng)):
+    for index, (turn, user, guess) in enumerate(schedule(site, impostor, rng)[: MORNING_ROUNDS * USERS]):
         site.now = began + index * BETWEEN_CALLS
         if attacked:
             endings["impostor"][str(site.call(point, user, rounds[impostor][turn], guess).reason)] += 1
-        if index % ROUNDS == ROUNDS - 1:
-            owner = users[index // ROUNDS]
+        if index % MORNING_ROUNDS == MORNING_ROUNDS - 1:
+            owner = users[index // MORNING_ROUNDS]
             outcome = site.call(point, owner, owners(owner.speaker, owner.speed), PIN)
             endings["owners"][f"{outcome.result}/{outcome.reason}"] += 1
     return {who: dict(counts.most_common()) for who, counts in endings.items() if counts}
@@ -210,10 +211,11 @@ def measure(site, rounds, orders, rng):
         days = [each for each in rounds for _ in range(orders)]
         won = Counter(each[1] for each in days if gets_in(site, point, each, rounds, accepted, likely, rng))
         print(f"{point}: the impostor got in on {won.total()} of {len(days)} days {dict(won)}", flush=True)
-        impostor = next(each for each in rounds if each[1] == "changing lines")
+    impostor = next(each for each in rounds if each[1] == "changing lines")
+    for point in site.service.settings.access_points:
         for attacked in (False, True):
-            endings = whole_day(site, point, impostor, rounds, owners, rng, attacked=attacked)
-            print(f"  a whole day, {'attacked' if attacked else 'quiet'}: {endings}", flush=True)
+            endings = morning(site, point, impostor, rounds, owners, rng, attacked=attacked)
+            print(f"{point}, {'attacked' if attacked else 'quiet'}: {endings}", flush=True)
 
 
 if __name__ == "__main__":
