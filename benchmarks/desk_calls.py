@@ -10,13 +10,12 @@ import contextlib
 import os
 import re
 import shutil
-import time
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 from playwright.async_api import async_playwright
 
+from benchmarks.load import cpu_seconds
 from ivr.access.accounts import Accounts
 from ivr.access.desk.calls import DeskCalls
 from ivr.access.desk.consent import set_listening
@@ -222,17 +221,10 @@ def intact(sent, party, since):
     return share, np.diff(party.times[since : since + len(sent) // FRAME])
 
 
-def cpu_seconds(pid):
-    """With its children, which on Asterisk 16 are the relays."""
-    children = [child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()]
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
-
-
 async def load(options):
     count, seconds, rng = options.conversations or 50, 30, np.random.default_rng(0)
     async with help_desk(options, count) as (place, extensions, voices, numbers), contextlib.AsyncExitStack() as stack:
-        calls, pids = DeskCalls(place.service), (place.process.pid, place.pbx.asterisk.pid, os.getpid())
+        calls = DeskCalls(place.service)
         agents, callers = (
             turns(voices[-1], seconds, rng, agent=True),
             [turns(each, seconds, rng, agent=False) for each in voices[:USERS]],
@@ -252,11 +244,9 @@ async def load(options):
                 marks.append(len(hearer.party.sound))
                 speaker.telephone.send(SpokenAnswer(sound, 0))
                 await asyncio.sleep(0.05)
-            began, before = time.monotonic(), np.array([cpu_seconds(pid) for pid in pids[:2]] + [time.process_time()])
+            before = await asyncio.to_thread(cpu_seconds, place)
             await asyncio.sleep(seconds - 5)
-            used = (np.array([cpu_seconds(pid) for pid in pids[:2]] + [time.process_time()]) - before) / (
-                time.monotonic() - began
-            )
+            elapsed, *used = await asyncio.to_thread(cpu_seconds, place) - before
             await asyncio.sleep(7)
             shown = await asyncio.to_thread(calls.all)
             found = await asyncio.to_thread(
@@ -271,7 +261,7 @@ async def load(options):
                 f"{count} conversations, listening {'on' if listening else 'off'}: "
                 f"{np.mean([share for share, _ in found]):.3%} of frames intact; between frames, 99.9% within "
                 f"{np.quantile(gaps, 0.999):.0f} ms and at most {gaps.max():.0f} ms; cores used by the service, "
-                f"Asterisk and the telephones: {used.round(2)}; "
+                f"Asterisk and the telephones: {np.round(np.array(used[:3]) / elapsed, 2)}; "
                 f"advice {dict(Counter(str(each.advice) for each in shown))}, "
                 f"after a median of {np.median([each.seconds_heard for each in shown]):.0f} s heard; "
                 f"load average {os.getloadavg()[0]:.1f}",

@@ -137,7 +137,7 @@ def test_a_verification_before_the_queue_counts_at_its_own_access_point(service,
 
 
 @sqlite_only
-def test_only_those_who_agreed_are_listened_to(open_site):
+def test_only_those_who_agreed_are_listened_to(open_site, time):
     before = open_site("[access_points.helpdesk]\ndesk = true\n")
     early = before.people.add("Ada", phone="5550100").number
     assert not enrol(before, "ada", early, "helpdesk").on("consent")[0].listens
@@ -161,7 +161,7 @@ def test_only_those_who_agreed_are_listened_to(open_site):
 
 
 @sqlite_only
-def test_an_agent_sees_their_own_call_and_nothing_else(service):
+def test_an_agent_sees_their_own_call_and_nothing_else(service, time):
     enrolled(service, "<b>ada</b>", phone="5550100")
     bob = service.people.add("Bob Kahn", external_id="7041", phone="5550177").number
     console = with_calls(service)
@@ -186,7 +186,7 @@ def test_an_agent_sees_their_own_call_and_nothing_else(service):
 
 
 @sqlite_only
-def test_a_token_for_one_access_point_sees_and_does_nothing_elsewhere(service):
+def test_a_token_for_one_access_point_sees_and_does_nothing_elsewhere(service, time):
     ada = enrolled(service, "Ada Lovelace", external_id="7041", email="alovelace@example.org")
     console = with_calls(service)
     token = console.accounts.add_token("crm", Role.VERIFIER, access_points=["HelpDesk"], actor="test")
@@ -225,3 +225,23 @@ def test_a_token_for_one_access_point_sees_and_does_nothing_elsewhere(service):
 def test_a_limit_that_would_not_hold_is_refused(console, role, points, message):
     with pytest.raises(InputError, match=message):
         console.accounts.add_token("crm", role, access_points=points, actor="test")
+
+
+@sqlite_only
+def test_a_call_back_rings_the_phone_on_file_and_does_not_verify_the_caller(open_site, monkeypatch):
+    service, rung = open_site(SETTINGS + '[ami]\nsecret = "unused"\n'), []
+
+    async def ring(_ami, phone, _action, point, call_back):
+        rung.append((phone, point, call_back))
+
+    monkeypatch.setattr("ivr.pbx.ringing.ring", ring)
+    ada = enrolled(service, "ada", phone="5550123")
+    browser = agent(with_calls(service))
+    assert "Only a named" in browser.submit(f"/desk/calls/{CALL.id}/call-back").text
+    browser.submit(f"/desk/calls/{CALL.id}/name", who=ada)
+    assert "Calling their own phone" in browser.submit(f"/desk/calls/{CALL.id}/call-back").text
+    assert rung[0][:2] == ("5550123", "helpdesk")
+    assert verify(service, "ada", point="helpdesk", passed=rung[0][2]).outcome.user
+    page = browser.get("/desk").text
+    assert "Accepted" in page
+    assert 'data-state="unverified"' in page
