@@ -17,6 +17,7 @@ import re
 import secrets
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -78,7 +79,7 @@ def wire(config):
         'chain after { type nat hook postrouting priority 100; ip saddr 127.0.0.0/8 oifname != "lo" masquerade; }; }\''
     )
     return {
-        name: "127.0.0.1 localhost\n"
+        name: f"127.0.0.1 localhost\n{list(own.values())[-1]} {socket.gethostname()}\n"
         + "".join(f"{there[net]} {other}\n" for other, there in addresses.items() for net in own if net in there)
         for name, own in addresses.items()
     }
@@ -131,7 +132,7 @@ class Container:
             layers = f"lowerdir=/{top},upperdir={folder}/{name}/{top},workdir={folder}/{name}/{top}-work"
             self.build.append(f"mkdir -p {folder}/{name}/{top} {folder}/{name}/{top}-work")
             self.build.append(f"mount -t overlay none -o {layers} /{top}")
-        self.build.append(f"printf %s {shlex.quote(hosts)} > /etc/hosts")
+        self.build.append(f"printf %s {shlex.quote(hosts)} > /etc/hosts; rm -f /etc/resolv.conf")
         for volume, path, _ in (each.split(":") for each in service.get("volumes", ())):
             self.build.append(f"mkdir -p {path} {folder}/volume-{volume}; mount --bind {folder}/volume-{volume} {path}")
         self.build.append(stand_in(name))
@@ -185,7 +186,7 @@ class Container:
         with contextlib.suppress(ProcessLookupError):
             self.process.terminate()
         print(f"{self.name} stopped on SIGTERM with status {await self.process.wait()}")
-        if self.process.returncode:
+        if self.process.returncode or sys.exception():
             print(self.log.read_text()[-1500:])
 
     async def ready(self, *check):

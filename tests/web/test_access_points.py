@@ -71,7 +71,7 @@ def test_a_mistake_is_named_with_what_was_typed_and_changes_nothing(console):
     browser = console.browser()
     for typed, message in [
         ({"name": "front door"}, "letters, digits"),
-        ({"name": "DEFAULT"}, "already"),
+        ({"name": "DEFAULT", "pin": "true"}, "already"),
         ({"false_acceptance": "0.1"}, "Security level: write a percentage"),
         ({"hours": "weekdays"}, "Only in these hours:"),
         ({"groups": " , "}, "Only these groups:"),
