@@ -21,7 +21,7 @@ from ivr.text import fold_name, plain, printable
 REFUSALS_IN_A_ROW, REFUSALS_WITHIN = 3, timedelta(days=14)
 """With no success since, these mark a user as one who keeps failing."""
 
-_LATEST_CALLS = 50_000
+_LATEST_CALLS = 20_000
 _MOST_LISTED = 10
 _IN_ONE_QUERY = 500
 _LAST_DIGITS = 5
