@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
@@ -94,7 +94,8 @@ def _span(text: str) -> tuple[int, int] | None:
 
 @router.get("/log")
 def calls(visit: Visit, wanted: Annotated[LogQuery, Query()]) -> Response:
-    log, usual = visit.service.log, {"wanted": wanted, "points": list(visit.service.settings.access_points)}
+    log = visit.service.log
+    usual: dict[str, Any] = {"wanted": wanted, "points": list(visit.service.settings.access_points)}
     try:
         conditions = wanted.conditions(visit.service.settings.timezone)
     except InputError as error:

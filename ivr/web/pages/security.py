@@ -17,7 +17,7 @@ def security(visit: Visit) -> Response:
     days = visit.backend.statistics.by_day(MOST_DAYS)
     lately = total(days.values())
     accepted, refused = lately.answers.total(), lately.reasons[Result.REJECTED, Reason.WRONG_VOICE]
-    counts = {"judged": accepted + refused, "refused": refused, "since": next(iter(days))}
+    counts: dict[str, Any] = {"judged": accepted + refused, "refused": refused, "since": next(iter(days))}
     return visit.page("security.html", days=MOST_DAYS, **counts, **_measured(visit))
 
 
