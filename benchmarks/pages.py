@@ -14,11 +14,17 @@ from contextlib import contextmanager
 from itertools import chain, product
 from pathlib import Path
 
+from anyio.from_thread import start_blocking_portal
+
+from ivr.access.desk.calls import DeskCalls
+from ivr.access.desk.states import Connection
 from ivr.access.service import Service
 from ivr.node.doctor import findings
+from ivr.node.node import Node
+from ivr.web.server import serving
 from tests.access import fakes
+from tests.access.callers import enrolled
 from tests.staff.servers import make_certificate, running_ldap
-from tests.web.consoles import served
 from tests.web.tour import SITE, browser_page, fill, sign_in, tour, violations
 
 SIZES = {"desk": {"width": 1280, "height": 800}, "phone": {"width": 360, "height": 740}}
@@ -46,16 +52,17 @@ def signed_in(page, settings):
         Path(data, "voicelatch.toml").write_text(settings)
         with (
             Service.open(Path(data), create=True, load_engine=fakes.Engine.load) as service,
-            served(service) as console,
+            start_blocking_portal() as portal,
+            portal.wrap_async_context_manager(serving(node := Node(service))) as console,
         ):
             sign_in(page, service, console.url)
-            yield service, console.url
+            yield service, console.url, lambda: portal.call(node.desk.feed.refresh)
 
 
 def empty_then_full(page):
     with tempfile.TemporaryDirectory() as folder, running_ldap(make_certificate(Path(folder))) as server:
         (ldap := server.branch()).add("new", "Example joiner")
-        with signed_in(page, SITE + ldap.settings(sync_minutes="0")) as (service, url):
+        with signed_in(page, SITE + ldap.settings(sync_minutes="0")) as (service, url, _):
             yield from (f"empty {name}" for name in tour(page, url))
             yield from (f"full {name}" for name in tour(page, url, fill(service)))
 
@@ -64,10 +71,14 @@ def connected(page):
     """What is shown only once a PBX is set up. This one never answers, and the findings are made up."""
     with socket.create_server(("127.0.0.1", 0)) as pbx:
         ami = f'[ami]\naddress = "127.0.0.1:{pbx.getsockname()[1]}"\nsecret = "made up"\n'
-        with signed_in(page, SITE + ami) as (service, url):
+        with signed_in(page, SITE + ami) as (service, url, refresh_desk):
             fault = findings.ill("dialplan", "The PBX lacks the context `voicelatch-routes`. Paste the dialplan again.")
             findings.keep(service.database, [findings.well("database", "It answers."), fault])
-            for path in ("/", "/pbx", "/pbx/check", f"/people/{service.people.add('Example user').number}"):
+            number = enrolled(service, "Example user", phone="201", external_id="E-1")
+            call = Connection("17.1", "help-desk", "PJSIP/trunk-00000001", "201", "PJSIP/1002-00000002")
+            DeskCalls(service).follow([call], ())
+            refresh_desk()
+            for path in ("/", "/pbx", "/pbx/check", f"/people/{number}", "/desk", "/desk?call=17.1&q=example"):
                 page.goto(url + path)
                 yield f"connected {path}"
 

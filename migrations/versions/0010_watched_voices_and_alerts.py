@@ -24,7 +24,7 @@ def upgrade() -> None:
         sa.Column("claim", sa.Text(), nullable=False),
         sa.Column("user_id", sa.Integer()),
         sa.Column("grouped", sa.Boolean(), nullable=False),
-        sa.Column("claimed_likeness", sa.Float(), nullable=False),
+        sa.Column("claimed_likeness", sa.Double(), nullable=False),
         sa.Column("stamp", sa.Text(), nullable=False),
         sa.Column("vector", sa.LargeBinary()),
         _link("refused_voices", "attempt_id", "attempts"),

@@ -12,8 +12,6 @@ from playwright.sync_api import sync_playwright
 from ivr import clock
 from ivr.access import tradeoff
 from ivr.access.accounts import Accounts
-from ivr.access.desk.calls import DeskCalls
-from ivr.access.desk.states import Connection
 from ivr.access.invitations.inviting import Invitations, Way
 from ivr.outcomes import Origin
 from ivr.roles import Role
@@ -88,9 +86,6 @@ def fill(service):
     accounts = Accounts(service.store)
     accounts.add("colleague", PASSWORD, Role.VIEWER, actor="cli:root")
     accounts.add_token("crm", Role.VERIFIER, actor="cli:root")
-    DeskCalls(service).follow(
-        [Connection("17.1", "help-desk", "PJSIP/trunk-00000001", "201", "PJSIP/1002-00000002")], ()
-    )
     _made_up_levels(service)
     users = [f"/people/{number}" for number in (zoe, sam, others[0].number, others[1].number)]
     return [*users, "/log/2", "/log/5", "/log/6", "/log/9"]
