@@ -105,4 +105,5 @@ class Resources(Records):
 
     def close(self) -> None:
         self.background.drain(_CLOSING_SECONDS)
+        self.published.close(_CLOSING_SECONDS)
         super().close()

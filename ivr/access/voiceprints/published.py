@@ -57,6 +57,7 @@ class Published:
         self._cohorts: dict[str, tuple[dict[int, int], PublishedCohort | None]] = {}
         self._worker: threading.Thread | None = None
         self._download_at = 0.0
+        self._closed = False
         file = store.data / Path(self._name or "").expanduser()
         if self._name and (file.is_file() or not is_repository(self._name)):
             self._model = PublishedModel(file)
@@ -104,13 +105,19 @@ class Published:
     def prepare(self, vocabularies: Sequence[Vocabulary]) -> None:
         try:
             model = self._load(download=True)
-            for vocabulary in vocabularies:
+            for vocabulary in () if self._closed else vocabularies:
                 if model and take_turn(self._store.database, f"published model {vocabulary.name}", _TURN):
                     self._embed(vocabulary, model)
                     self._try(vocabulary, model)
                 self.refresh(vocabulary)
         except Exception as error:
             logger.error("Preparing the published model failed: %s", error, exc_info=not isinstance(error, InputError))
+
+    def close(self, seconds: float) -> None:
+        """A download that takes longer is left behind, and does not touch the database afterwards."""
+        self._closed = True
+        if self._worker:
+            self._worker.join(seconds)
 
     def _load(self, *, download: bool) -> PublishedModel | None:
         if self._model or not self._name:
@@ -120,7 +127,7 @@ class Published:
         try:
             self._model = PublishedModel(fetch(self._name, self._store.data / MODELS_FOLDER, download=download))
         except InputError as error:
-            if download:
+            if download and not self._closed:
                 logger.warning("The built-in models work alone: %s", error)
                 with self._store.database.writing() as session:
                     locked_fact(session, _PROBLEM_FACT).value = str(error)
