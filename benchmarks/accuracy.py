@@ -94,7 +94,9 @@ def remembered(check):
     known = {}
 
     def checked(answer, context):
-        if (key := (answer, context.history, *context.earlier)) not in known:
+        if (
+            key := (answer, context.history, context.score > bundle().decision.mismatch, *context.earlier)
+        ) not in known:
             known[key] = check(answer, context)
         return known[key]
 

@@ -144,23 +144,18 @@ def fit(sets: Sequence[CalibrationTrials], start: Calibration) -> Calibration:
         inputs, own = by_kind[chosen, kind], genuine[chosen]
         if own.any() and not own.all():
             speakers = len(np.unique(pooled.claimed[chosen][own]))
-            basis = (
-                np.eye(len(names))
-                if speakers >= _SPEAKERS_FOR_ALL_TERMS
-                else _few_terms(inputs[~own], start.extractors)
-            )
+            basis = np.eye(len(names)) if speakers >= _SPEAKERS_FOR_ALL_TERMS else _few_terms(start.extractors)
             weights[kind] = _regression(inputs @ basis.T, own, shares[chosen] / shares[chosen][own].sum()) @ basis
     return Calibration(start.extractors, weights.astype(np.float32))
 
 
-def _few_terms(impostors: Floats, extractors: Sequence[str]) -> Doubles:
-    """(fewer, terms), for too few speakers to weigh the first two cosines by: they are summed at an equal spread."""
+def _few_terms(extractors: Sequence[str]) -> Doubles:
+    """(fewer, terms), for too few speakers to fit them all: the offsets, and one gain for each cosine."""
     names = term_names(extractors)
     term = dict(zip(names, np.eye(len(names)), strict=True))
-    spreads = {name: (impostors @ term[f"{name}*one"]).std() + 1e-6 for name in extractors[:2]}
-    # Times 1 - typical, which is never negative, so that no fit can turn the gain around.
-    summed = sum((term[f"{name}*one"] - term[f"{name}*typical"]) / spread for name, spread in spreads.items())
-    return np.array([*(term[name] for name in OFFSETS), summed, *(term[f"{name}*one"] for name in extractors[2:])])
+    # Times 1 - typical, which is never negative, so that no quality can turn a gain around.
+    gains = (term[f"{name}*one"] - term[f"{name}*typical"] for name in extractors)
+    return np.array([*(term[name] for name in OFFSETS), *gains])
 
 
 def _regression(table: Doubles, genuine: NDArray[np.bool_], shares: Doubles) -> Doubles:
