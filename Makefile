@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 VOICELATCH := $(BIN)/voicelatch
 SPEECH = $(or $(VOICELATCH_SPEECH),$(error Set VOICELATCH_SPEECH to the folder of speech corpora))
@@ -13,18 +13,9 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Tests start Python many times, and each start would compile the source again.
 TESTING := $(ONE_THREAD) PYTHONDONTWRITEBYTECODE=
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
-INSTALL_QUICK = $(BIN)/pip --python $(@D) install --quiet --no-compile --constraint $(1) --editable ".[quick-test]" \
-	&& touch $@
 BENCHMARK := $(ONE_THREAD) HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks
 
-# About a minute, with no call through Asterisk. Between them they use every library that the product imports.
-QUICK_TESTS := tests/test_*.py tests/audio tests/cli tests/pbx tests/store/test_stored_sites.py \
-	tests/access/test_verification.py tests/scoring/test_verification.py tests/web/test_accounts.py \
-	tests/web/test_pages.py tests/web/test_webhooks.py
-NEWEST := 3.13
-NEWEST_PYTHON ?= $(shell .ci/find-python $(NEWEST))
-
-.PHONY: run test test-newest test-lowest pins lint bench papers models network worlds calibration
+.PHONY: run test pins lint bench papers models network worlds calibration
 .NOTPARALLEL:
 
 run: .venv/.run
@@ -34,23 +25,6 @@ run: .venv/.run
 test: .venv/.test
 	$(TESTING) $(BIN)/pytest $(or $(ARGS),-n auto --maxprocesses 4 --dist loadfile --ignore tests/calls)
 	$(if $(ARGS),,$(TESTING) $(BIN)/pytest tests/calls)
-
-# The pinned libraries on the newest Python that we claim.
-test-newest: build/newest/.installed
-# Every direct dependency at its lower bound.
-test-lowest: build/lowest/.installed
-test-newest test-lowest: test-%:
-	$(TESTING) VOICELATCH_SPEECH= NUMBA_CACHE_DIR=$(CURDIR)/build/$*/numba \
-		build/$*/bin/pytest -q -p no:cacheprovider $(or $(ARGS),$(QUICK_TESTS))
-
-build/newest/.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(or $(NEWEST_PYTHON),$(error Python $(NEWEST) is needed)) -m venv --clear --without-pip $(@D)
-	$(call INSTALL_QUICK,constraints.txt)
-
-build/lowest/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m venv --clear --without-pip $(@D)
-	grep -oE '"[a-z0-9-]+(\[[a-z]+\])?>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(@D)/bounds.txt
-	$(call INSTALL_QUICK,$(@D)/bounds.txt)
 
 # Pins the newest releases. Commit constraints.txt once .ci/run has passed with it.
 pins: | $(BIN)/pip

@@ -164,7 +164,7 @@ async def lane(kind, faults, voices, rng, tally, violations, starting):
             violations[f"{kind}: the owner no longer gets in"] += 1
         try:  # SIGTERM waits for every call's task, so one that has leaked shows here
             await asyncio.wait_for(site.process.stop(signal.SIGTERM), 20)
-        except (TimeoutError, InputError):
+        except TimeoutError, InputError:
             violations[f"{kind}: leaked task"] += 1
 
 

@@ -111,7 +111,9 @@ async def repair(site, voices):
         return f"not recorded anew in ten calls; {dict(Counter(results))}"
 
     others = [*voices[1:], voices[0]]
-    for voice, story in zip(voices, await asyncio.gather(*map(calls_until_repaired, voices, others)), strict=True):
+    for voice, story in zip(
+        voices, await asyncio.gather(*map(calls_until_repaired, voices, others, strict=True)), strict=True
+    ):
         print(f"{voice.name}: {story}")
 
 

@@ -64,7 +64,7 @@ async def agi(data, rng):
     channel = Channel(reader, Discard())
     try:
         request = await channel.request()
-    except (AgiError, HangUp):
+    except AgiError, HangUp:
         return "refused"
     Version.parse(request.get("version"))
     Discard().write(command_line("SET VARIABLE", "X", data.decode(errors="surrogateescape")))

@@ -11,7 +11,7 @@ import numpy as np
 from ivr.access.steps import Conversation
 from ivr.audio import Samples
 from ivr.audio.frames import FRAME, FRAME_SECONDS
-from ivr.dialog.dialogue import Dialogue, Value
+from ivr.dialog.dialogue import Dialogue
 from ivr.dialog.line import SILENCE, HangUp, Line
 from ivr.dialog.prompts import PromptBook
 from ivr.outcomes import Outcome
@@ -60,8 +60,8 @@ class MemoryLine(Line):
         self._far_end(self, frame, loop.time())
 
 
-def rehearse(scene: Callable[[Line], Coroutine[Any, Any, Value]], far_end: FarEnd) -> Value:
-    async def main() -> Value:
+def rehearse[Value](scene: Callable[[Line], Coroutine[Any, Any, Value]], far_end: FarEnd) -> Value:
+    async def main[Value]() -> Value:
         return await scene(MemoryLine(far_end))
 
     def fail(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -78,7 +78,7 @@ def rehearse(scene: Callable[[Line], Coroutine[Any, Any, Value]], far_end: FarEn
                 raise faults[0]
 
 
-async def at_once(function: Callable[..., Value], /, *arguments: object, urgent: bool = False) -> Value:
+async def at_once[Value](function: Callable[..., Value], /, *arguments: object, urgent: bool = False) -> Value:
     """Stands in for the thread pool."""
     return function(*arguments)
 

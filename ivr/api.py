@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 from ivr.access.flows.call import LONGEST_ANSWER_SECONDS
 from ivr.access.service import Service
@@ -21,9 +21,9 @@ from ivr.training.manifest import split_words
 
 __all__ = ["Audio", "InputError", "Outcome", "Voicelatch"]
 
-Audio: TypeAlias = str | PathLike[str] | bytes
+type Audio = str | PathLike[str] | bytes
 """An audio file's path, or its contents."""
-Channel: TypeAlias = int | str | None
+type Channel = int | str | None
 """The caller's channel in stereo files: "left", "right" or a number from 1."""
 
 _ACTOR = "python"

@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -58,10 +58,7 @@ def folded(table: Any) -> Any:
     return result
 
 
-Model = TypeVar("Model", bound=Section)
-
-
-def read_config(path: Path, model: type[Model], **implied: object) -> Model:
+def read_config[Model: Section](path: Path, model: type[Model], **implied: object) -> Model:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than {MAX_BYTES:,} bytes, which is too much for settings.")
@@ -76,7 +73,7 @@ def read_config(path: Path, model: type[Model], **implied: object) -> Model:
         raise InputError("\n".join(f"{path}: {mistake}" for mistake in _mistakes(error))) from None
 
 
-def validated(model: type[Model], table: dict[str, Any], *, hidden: int = 0) -> Model:
+def validated[Model: Section](model: type[Model], table: dict[str, Any], *, hidden: int = 0) -> Model:
     """For values that come from elsewhere than a file. A mistake leaves out the first `hidden` parts of its key."""
     try:
         return model.model_validate(table)

@@ -31,7 +31,7 @@ class Address(NamedTuple):
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
-    def of_node(self, index: int) -> "Address":
+    def of_node(self, index: int) -> Address:
         """A machine's nodes take ports in a row. Port 0 stays "any that is free"."""
         return Address(self.host, self.port and self.port + index)
 

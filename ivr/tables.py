@@ -204,7 +204,7 @@ def _column_name(cell: str) -> str:
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
     """Files joined end to end repeat their header."""
-    return len(cells) == len(header) and all(map(str.__eq__, map(_column_name, cells), header))
+    return len(cells) == len(header) and all(map(str.__eq__, map(_column_name, cells), header, strict=True))
 
 
 def _likely_separators(line: str) -> list[str]:

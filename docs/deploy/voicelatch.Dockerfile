@@ -1,4 +1,4 @@
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY . /usr/src/voicelatch
 RUN pip install --no-cache-dir --constraint /usr/src/voicelatch/constraints.txt "/usr/src/voicelatch[postgres]" \
     && useradd --system --home-dir /var/lib/voicelatch voicelatch \

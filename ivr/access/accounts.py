@@ -314,11 +314,13 @@ class Accounts:
     def _invitation(self, expiry: str) -> str:
         return f"{expiry}-{self._digest('invitation', expiry)}"
 
-    def _listed(self, table: type[Credentials]) -> list[Credential]:
+    def _listed[Credentials: (Account, Token)](self, table: type[Credentials]) -> list[Credential]:
         with self._database.reading() as session:
             return [_credential(row) for row in credentials.listed(session, table)]
 
-    def _delete(self, table: type[Credentials], name: str, actor: str, action: str) -> None:
+    def _delete[Credentials: (Account, Token)](
+        self, table: type[Credentials], name: str, actor: str, action: str
+    ) -> None:
         with self._database.writing() as session:
             row = _existing(session, table, name)
             credentials.remove(session, table, name=row.name)
@@ -341,7 +343,7 @@ def _insert(session: Session, row: Credentials, actor: str) -> None:
     note(session, actor, f"add {_kind(type(row))}", detail=f"{row.name}, {row.role}")
 
 
-def _existing(session: Session, table: type[Credentials], name: str) -> Credentials:
+def _existing[Credentials: (Account, Token)](session: Session, table: type[Credentials], name: str) -> Credentials:
     if row := credentials.named(session, table, _folded(name)):
         return row
     raise InputError(f'There is no {_kind(table)} "{printable(name)}".')

@@ -48,7 +48,7 @@ class Records:
             raise
 
     @property
-    def recordings(self) -> "Recordings":
+    def recordings(self) -> Recordings:
         from ivr.access.people.recordings import Recordings  # The audio libraries would double a command's time.
 
         return Recordings(self.store)

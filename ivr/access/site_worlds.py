@@ -25,7 +25,7 @@ MOST_SPEAKERS = 300
 
 def adapt(
     service: Resources, vocabulary: Vocabulary, progress: Progress = silent, *, actor: str = "python"
-) -> "Comparison":
+) -> Comparison:
     """Switches only if the comparison says that the new world is better."""
     from ivr.training.site_world import adapt_world
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol
 
 from ivr.outcomes import Outcome, Reason, Result
 from ivr.scoring.verdicts import Flaw
@@ -20,7 +20,7 @@ KEY_FOR_PIN = "*"
 KEY_FOR_YES = "1"
 KEY_FOR_NO = "2"
 
-Reply: TypeAlias = "Samples | str"
+type Reply = Samples | str
 """Speech at 8 kHz, or keys. Either is empty if the caller gave nothing."""
 
 
@@ -140,7 +140,7 @@ class Conversation(Protocol):
     def note_wording(self, text: str) -> None:
         """The words in which consent is being asked for. This one does not block."""
 
-    def heard_all(self, samples: "Samples") -> bool:
+    def heard_all(self, samples: Samples) -> bool:
         """Whether these samples already hold every word of the phrase that was asked for."""
 
     def close(self, unfinished: Result = Result.HANGUP, cause: Reason = Reason.FAULT) -> Outcome:

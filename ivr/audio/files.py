@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -42,7 +42,7 @@ _HEADERLESS = {
 }
 _FORMATS = "WAV, FLAC, Ogg, WebM, MP3, M4A, AIFF, or Asterisk's .gsm, .g722, .alaw, .ulaw, .sln or .sln16"
 
-_Packets: TypeAlias = "list[av.Packet[av.AudioStream]]"
+type _Packets = list[av.Packet[av.AudioStream]]
 
 
 def read_audio(

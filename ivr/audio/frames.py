@@ -1,14 +1,12 @@
 """A call's audio in frames of 20 ms, and what each has in the telephone band."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ivr.audio import RATE, Floats, Indices, Samples
 
-Mask: TypeAlias = NDArray[np.bool_]
-Spectra: TypeAlias = NDArray[np.complex64]
+type Mask = NDArray[np.bool_]
+type Spectra = NDArray[np.complex64]
 
 FRAME = RATE // 50
 """Samples in 20 ms: one packet of a call."""

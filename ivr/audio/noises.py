@@ -1,17 +1,14 @@
 """Generated background noises, for simulated lines."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import scipy.fft
 
 from ivr.audio import RATE, Floats, Samples
 
-T = TypeVar("T")
 
-
-def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
+def pick[T](rng: np.random.Generator, choices: Sequence[T]) -> T:
     return choices[int(rng.integers(len(choices)))]
 
 
@@ -31,7 +28,8 @@ def coloured(rng: np.random.Generator, length: int) -> Samples:
     """Steady noise from bright hiss to rumble: fans, traffic, the line itself."""
     size = scipy.fft.next_fast_len(max(length, 2), real=True)
     bins = size // 2 + 1
-    slope = -rng.uniform(-1, 7) * np.log2(np.linspace(80, RATE / 2, bins, dtype=np.float32))
+    slope = np.log2(np.linspace(80, RATE / 2, bins, dtype=np.float32))
+    slope *= -rng.uniform(-1, 7)
     shape = from_decibels(slope - slope.max() + random_curve(rng, bins, int(rng.integers(3, 24)), rng.uniform(0, 6)))
     noise: Samples = scipy.fft.irfft(rng.standard_normal(2 * bins, np.float32).view(np.complex64) * shape, size)
     return noise[:length]
@@ -58,7 +56,9 @@ def clatter(rng: np.random.Generator, length: int) -> Samples:
 
 def humming(rng: np.random.Generator, length: int) -> Samples:
     """Harmonics of one slowly wandering pitch: mains hum, motors, distant music."""
-    pitch = np.exp(rng.uniform(np.log(50), np.log(700)) + random_curve(rng, length, 6, rng.choice([0, 0.02, 0.15])))
+    pitch = np.exp(
+        rng.uniform(np.log(50), np.log(700)) + random_curve(rng, length, 6, float(rng.choice([0, 0.02, 0.15])))
+    )
     cycle = np.zeros(257, np.complex64)
     harmonics = int(np.clip(3900 / pitch.max(), 1, 40))
     cycle[1 : harmonics + 1] = rng.lognormal(0, 1, harmonics) / np.arange(1, harmonics + 1)

@@ -41,7 +41,7 @@ class SimulatedChannel:
     """A libsndfile subtype."""
 
     @classmethod
-    def random(cls, rng: np.random.Generator, surroundings: Surroundings = GENERATED) -> "SimulatedChannel":
+    def random(cls, rng: np.random.Generator, surroundings: Surroundings = GENERATED) -> SimulatedChannel:
         noises, rooms = surroundings.noises, surroundings.rooms
         room = None
         if rng.random() < 0.65:

@@ -115,7 +115,7 @@ def revoke(name: str, data: Data = DEFAULT_DATA) -> None:
 
 
 @contextmanager
-def _accounts(data: Path, *, create: bool = False) -> Iterator["Accounts"]:
+def _accounts(data: Path, *, create: bool = False) -> Iterator[Accounts]:
     from ivr.access.accounts import Accounts
 
     with open_records(data, create=create) as site:
@@ -128,7 +128,7 @@ def _password() -> str:
     return sys.stdin.readline().rstrip("\r\n")
 
 
-def _list(data: Path, which: Callable[["Accounts"], list["Credential"]], as_json: bool) -> None:
+def _list(data: Path, which: Callable[[Accounts], list[Credential]], as_json: bool) -> None:
     from ivr.access.accounts import Accounts
 
     with open_records(data) as site:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 WHO = "A name, user number or external ID. To say which, put name:, number: or external-id: before it."
 
 
-def open_records(data: Path, *, create: bool = False) -> "Records":
+def open_records(data: Path, *, create: bool = False) -> Records:
     from ivr.access.records import Records
 
     return Records.open(data, create=create)
@@ -45,8 +45,8 @@ def print_table(rows: Sequence[Sequence[object]], *, err: bool = False) -> None:
     """Plain columns, never wrapped or cut, so that grep and awk work on them."""
     cells = [["" if value is None else str(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    typer.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells), err=err)
+    typer.echo("\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells), err=err)
 
 
-def local_time(moment: datetime | None, site: "Records") -> str | None:
+def local_time(moment: datetime | None, site: Records) -> str | None:
     return moment.astimezone(site.settings.timezone).strftime("%Y-%m-%d %H:%M:%S") if moment else None

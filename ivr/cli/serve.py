@@ -39,7 +39,7 @@ def serve(data: Data = DEFAULT_DATA) -> None:
     Supervisor(pbx.nodes, shared, partial(_serve_node, data)).run(_say_ready)
 
 
-def _serve_node(data: Path, post: "Supervision") -> None:
+def _serve_node(data: Path, post: Supervision) -> None:
     gc.disable()  # until calls are taken: starting makes little garbage, and many objects to search for it
     from ivr.access.service import Service
     from ivr.node.process import run_loop, until_stopped
@@ -52,7 +52,7 @@ def _serve_node(data: Path, post: "Supervision") -> None:
         run_loop(main(service))
 
 
-def _say_ready(nodes: "list[tuple[Address, Address]]") -> None:
+def _say_ready(nodes: list[tuple[Address, Address]]) -> None:
     (agi, audio), (_, last) = nodes[0], nodes[-1]
     typer.echo(f"Ready for calls: FastAGI on {agi}, audio on {audio}{f' to {last.port}' if last != audio else ''}.")
 
@@ -121,9 +121,7 @@ def _log_to_terminal() -> None:
 
 
 @asynccontextmanager
-async def _serving(
-    service: "Service", ami: "Ami | None" = None, post: "Supervision | None" = None
-) -> AsyncIterator["Node"]:
+async def _serving(service: Service, ami: Ami | None = None, post: Supervision | None = None) -> AsyncIterator[Node]:
     from ivr.node.node import Node
     from ivr.web.server import serving
 
@@ -136,7 +134,7 @@ async def _serving(
         yield node
 
 
-def _welcome(service: "Service", pbx: "Exchange") -> str:
+def _welcome(service: Service, pbx: Exchange) -> str:
     account, first_point = pbx.account(), pbx.access_points[0]
     lines = [
         f"Voicelatch is running on Asterisk {pbx.asterisk.installation.version}, with its data in {service.data}.",
@@ -161,7 +159,7 @@ def _welcome(service: "Service", pbx: "Exchange") -> str:
     return "\n".join([*lines, "`voicelatch user add NAME` gives a code to somebody else. Ctrl-C stops everything."])
 
 
-def _newcomer(service: "Service") -> str | None:
+def _newcomer(service: Service) -> str | None:
     """The number of the first user, made if there are no users, for as long as they have not enrolled."""
     if not service.people.count():
         return service.people.add(_FIRST_USER, actor="run").number

@@ -46,7 +46,7 @@ def undo(vocabulary: VocabularyName = None, data: Data = DEFAULT_DATA) -> None:
     typer.echo(f"The vocabulary {chosen.name} is back on {world}.")
 
 
-def _chosen(service: "Service", name: str | None) -> "Vocabulary":
+def _chosen(service: Service, name: str | None) -> Vocabulary:
     in_use = service.vocabularies_in_use
     if name is None and len(in_use) > 1:
         raise InputError(f"Say which with --vocabulary: {', '.join(vocabulary.name for vocabulary in in_use)}.")

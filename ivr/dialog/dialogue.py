@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from ivr.access.steps import Ask, Conversation, Problem, Reply, Step, Topic
 from ivr.audio import Samples
@@ -12,8 +12,6 @@ from ivr.dialog.line import Line, Listening, Prompt
 from ivr.dialog.prompts import PromptBook
 from ivr.outcomes import Outcome, Reason, Result
 from ivr.vocabulary import Phrase
-
-Value = TypeVar("Value")
 
 # An ID word has no known end, so only a pause can end it, and it is said in one breath.
 _ID_WORD = Listening(pause=0.2, longest=3.0)
@@ -35,7 +33,7 @@ _FAREWELLS = {
 class Work(Protocol):
     """Runs a blocking function away from the loop that paces the audio. `urgent` is for brief work alone."""
 
-    def __call__(
+    def __call__[Value](
         self, function: Callable[..., Value], /, *arguments: object, urgent: bool = False
     ) -> Awaitable[Value]: ...
 

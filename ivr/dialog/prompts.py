@@ -220,7 +220,7 @@ def clip_paths(folder: Path) -> dict[str, Path]:
 def trimmed(samples: Samples) -> Samples:
     """Whole frames, without the silence before and after. Empty if there is only silence."""
     levels = frame_levels(samples)
-    sound = np.flatnonzero(levels > max(levels.max(initial=-100) - _SILENT_UNDER_PEAK_DB, -70))
+    sound = np.flatnonzero(levels > max(float(levels.max(initial=-100)) - _SILENT_UNDER_PEAK_DB, -70))
     return samples[sound[0] * FRAME : (sound[-1] + 1) * FRAME] if len(sound) else samples[:0]
 
 

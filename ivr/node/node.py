@@ -15,7 +15,7 @@ from ipaddress import ip_address
 
 from ivr.access.service import Service
 from ivr.access.steps import Conversation
-from ivr.dialog.dialogue import Dialogue, Value
+from ivr.dialog.dialogue import Dialogue
 from ivr.dialog.line import HangUp, Line
 from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
@@ -228,7 +228,7 @@ class Node:
             outcome = await asyncio.shield(work(conversation.close, unfinished, cause))
         return outcome
 
-    async def _work_for_caller(
+    async def _work_for_caller[Value](
         self, function: Callable[..., Value], /, *arguments: object, urgent: bool = False
     ) -> Value:
         self._awaited[job := object()] = time.monotonic()

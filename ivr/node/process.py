@@ -6,7 +6,7 @@ import logging
 import resource
 import signal
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import uvloop
 from threadpoolctl import threadpool_limits
@@ -17,7 +17,6 @@ from ivr.node.supervisor import Pulse, Supervision
 
 log = logging.getLogger(__name__)
 
-Value = TypeVar("Value")
 
 GRACE_SECONDS = 120
 """Enough for an enrolment that has just begun."""
@@ -26,7 +25,7 @@ _MOST_FILES = 65536
 _BEAT_SECONDS = 0.5
 
 
-def run_loop(main: Coroutine[Any, Any, Value]) -> Value:
+def run_loop[Value](main: Coroutine[Any, Any, Value]) -> Value:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))
     gc.freeze()  # the libraries' objects live for ever, and a full collection over them is an audible gap

@@ -6,8 +6,6 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from ivr.dialog.dialogue import Value
-
 _MOST_THREADS = 8
 _THREADS_FOR_WAITS = 2
 _LONGEST_YIELD_SECONDS = 0.3
@@ -24,7 +22,9 @@ class Workers:
         self._answers = 0
         self._no_answers = asyncio.Event()
 
-    async def __call__(self, function: Callable[..., Value], /, *arguments: object, urgent: bool = False) -> Value:
+    async def __call__[Value](
+        self, function: Callable[..., Value], /, *arguments: object, urgent: bool = False
+    ) -> Value:
         loop = asyncio.get_running_loop()
         if not urgent:
             await self._give_way()

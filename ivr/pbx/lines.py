@@ -39,7 +39,7 @@ class PbxLine(Line):
         return b""
 
     @staticmethod
-    def send_frames(lines: Iterable["PbxLine"]) -> None:
+    def send_frames(lines: Iterable[PbxLine]) -> None:
         direct = []
         for line in lines:
             if (transport := line._transport) and not transport.is_closing() and (frame := line.next_frame()):

@@ -71,7 +71,7 @@ class PrivateAsterisk:
     def pid(self) -> int | None:
         return self._process.pid if self._process else None
 
-    async def __aenter__(self) -> "PrivateAsterisk":
+    async def __aenter__(self) -> PrivateAsterisk:
         try:
             await self.start()
         except BaseException:

@@ -47,7 +47,7 @@ class Caller:
     keys: dict[str, str] = field(default_factory=dict)
     """By the name of a prompt: {"code": "123456789"}."""
     between_words: tuple[float, float] = BETWEEN_WORDS
-    improvise: Callable[["Caller", list[str]], Response] | None = None
+    improvise: Callable[[Caller, list[str]], Response] | None = None
     """Given each prompt. Whatever it returns, other than None, replaces the caller's usual response."""
     narrate: Callable[[str], None] = lambda _: None
     rng: np.random.Generator = field(default_factory=np.random.default_rng)

@@ -31,7 +31,7 @@ class DemoCall:
     reply_ms: list[int]
 
     @classmethod
-    def of(cls, kind: str, record: CallRecord) -> "DemoCall":
+    def of(cls, kind: str, record: CallRecord) -> DemoCall:
         replies = [round(1000 * seconds) for seconds in record.caller.reply_seconds]
         return cls(kind, record.result or "error", round(record.seconds, 2), replies)
 

@@ -63,7 +63,7 @@ class Side:
     def say(self, samples: Samples) -> None:
         self.telephone.send(SpokenAnswer(samples, 0))
 
-    async def is_heard_by(self, other: "Side", hertz: float, seconds: float) -> bool:
+    async def is_heard_by(self, other: Side, hertz: float, seconds: float) -> bool:
         """Hums until the other hears it."""
         hum = (0.2 * np.sin(2 * np.pi * hertz * np.arange(_HUM_SECONDS * RATE) / RATE)).astype(np.float32)
         since = len(other.party.sound)

@@ -41,7 +41,7 @@ class SipMessage:
     def contact(self) -> str:
         return self.headers["Contact"].partition("<")[2].partition(">")[0]
 
-    def accepted(self, headers: dict[str, str] | None = None, body: str = "") -> "SipMessage":
+    def accepted(self, headers: dict[str, str] | None = None, body: str = "") -> SipMessage:
         """The 200 that answers this request."""
         echoed = {name: self.headers[name] for name in ("Via", "From", "To", "Call-ID", "CSeq")}
         return SipMessage("SIP/2.0 200 OK", echoed | (headers or {}), body)

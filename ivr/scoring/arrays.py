@@ -7,7 +7,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ivr.audio import Floats
 from ivr.errors import InputError
 
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+type Arrays = Mapping[str, NDArray[Any]]
 
 
 def nested(**groups: Arrays) -> dict[str, NDArray[Any]]:
@@ -80,5 +80,4 @@ def digest(*parts: bytes | str) -> str:
 
 def unit(vectors: Floats) -> Floats:
     """Each row at length 1. A zero row stays zero."""
-    scaled: Floats = vectors / np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True) + np.float32(1e-12))
-    return scaled
+    return np.asarray(vectors / np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True) + np.float32(1e-12)))

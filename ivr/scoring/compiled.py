@@ -3,21 +3,19 @@
 import logging
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Cached on disk, and free of the GIL. Sums may be reordered so that they vectorise; infinities keep working."""
     compiler = partial(njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
     try:
-        return cast(_Function, compiler(cache=True)(function))
+        return cast(Function, compiler(cache=True)(function))
     except RuntimeError:  # numba may write neither beside the source nor in a home folder
         _advise_a_cache()
-        return cast(_Function, compiler()(function))
+        return cast(Function, compiler()(function))
 
 
 @cache

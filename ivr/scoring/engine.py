@@ -79,7 +79,7 @@ class Engine:
         self.checks, self.stamp = checks, digest(world.digest(), self.system.stamp, _code_digest())
 
     @classmethod
-    def load(cls, world: Path | None = None, system: str | None = None) -> "Engine":
+    def load(cls, world: Path | None = None, system: str | None = None) -> Engine:
         """The shipped English world unless another is named, with the system that it was trained for."""
         if system is not None and system not in SYSTEMS:
             raise InputError(f"there is no scoring system {system!r}: choose from {', '.join(SYSTEMS)}")

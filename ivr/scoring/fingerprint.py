@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -26,7 +26,7 @@ from ivr.scoring.checks.alteration import Contours
 from ivr.scoring.checks.contour import NO_CONTOUR, Contour, FreshContour, contour
 from ivr.scoring.compiled import kernel
 
-Bits: TypeAlias = NDArray[np.uint64]
+type Bits = NDArray[np.uint64]
 
 
 # Stored fingerprints depend on this group: a change to any of it needs a new format number.
@@ -69,7 +69,7 @@ class Fingerprint:
         return _FORMAT + zlib.compress(len(bits).to_bytes(_LENGTH_BYTES, "little") + bits + columns, 1)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Fingerprint":
+    def from_bytes(cls, data: bytes) -> Fingerprint:
         if not data.startswith((_FORMAT, _WITHOUT_CONTOUR)):
             raise InputError("a stored fingerprint is damaged, or comes from a newer release")
         try:
@@ -133,8 +133,7 @@ def is_altered_replay(answer: Fingerprint, history: History) -> bool:
 
 def _weights(bits: Bits) -> Floats:
     counts = np.bitwise_count(bits[:, 0]).sum(axis=1, dtype=np.float32)
-    weights: Floats = 1 / np.sqrt(counts + np.float32(_FEW_BITS))
-    return weights
+    return np.asarray(1 / np.sqrt(counts + np.float32(_FEW_BITS)), np.float32)
 
 
 @kernel

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +18,10 @@ from ivr.scoring.arrays import unit
 from ivr.scoring.bundle import bundle
 from ivr.scoring.dtw import frame_distances, warped_distance
 
-Contour: TypeAlias = NDArray[np.int8]
+type Contour = NDArray[np.int8]
 """(frames, dimensions): how one take sounds, at 50 frames a second. Bytes keep a large directory small."""
 
-Hear: TypeAlias = Callable[[Samples, Sequence[str]], Answer]
+type Hear = Callable[[Samples, Sequence[str]], Answer]
 
 SHORTLIST = 400
 _NEAREST_TAKES = 2
@@ -52,12 +51,12 @@ class IdWord:
     contours: Sequence[Contour]
 
     @classmethod
-    def of(cls, stamp: str, answers: Sequence[Answer]) -> "IdWord":
+    def of(cls, stamp: str, answers: Sequence[Answer]) -> IdWord:
         contours = [_contour(answer) for answer in answers]
         voice = unit(np.sum([answer.voice for answer in answers], axis=0))
         return cls(stamp, voice, unit(np.sum([_outline(contour) for contour in contours], axis=0)), contours)
 
-    def likeness(self, said: "IdWord") -> float:
+    def likeness(self, said: IdWord) -> float:
         """Of one take to this ID word: the voices' cosine less the warped distance to its nearest takes."""
         own, other = (np.concatenate(each.contours, dtype=np.float32) for each in (self, said))
         costs = frame_distances(own, other) * np.float32(1 / _STEPS_A_UNIT)
@@ -75,14 +74,14 @@ class IdWord:
         return b"".join([header, vectors.tobytes(), lengths.tobytes(), *(each.tobytes() for each in self.contours)])
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "IdWord":
+    def from_bytes(cls, data: bytes) -> IdWord:
         try:
             tag, stamp, width, takes = _HEADER.unpack_from(data)
             vectors = np.frombuffer(data, "<f4", width + _OUTLINE_PARTS * _CEPSTRA, _HEADER.size)
             lengths = np.frombuffer(data, "<u2", takes, _HEADER.size + vectors.nbytes)
             ends = list(accumulate(lengths.tolist()))
-            frames = np.frombuffer(data, np.int8, offset=_HEADER.size + vectors.nbytes + lengths.nbytes)
-            frames = frames.reshape(ends[-1], 2 * _CEPSTRA)
+            steps = np.frombuffer(data, np.int8, offset=_HEADER.size + vectors.nbytes + lengths.nbytes)
+            frames = steps.reshape(ends[-1], 2 * _CEPSTRA)
         except (struct.error, ValueError, IndexError) as error:
             raise InputError("a stored ID word is damaged") from error
         if tag != _FORMAT:

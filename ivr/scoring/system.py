@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from ivr.audio import Floats
 from ivr.scoring.arrays import Arrays
@@ -17,11 +17,6 @@ class Features(Protocol):
         """A unit vector that says who is speaking, whatever the words."""
 
 
-F = TypeVar("F", bound=Features)
-F_contra = TypeVar("F_contra", bound=Features, contravariant=True)
-S = TypeVar("S")
-
-
 @dataclass(frozen=True)
 class ReferenceAudio:
     """One reference. Nothing is worked out until it is asked for."""
@@ -33,17 +28,17 @@ class ReferenceAudio:
     """Over simulated channels: the same ones every time."""
 
 
-class SpeakerModel(Protocol[F_contra]):
+class SpeakerModel[F: Features](Protocol):
     """One speaker's voiceprint, made ready for comparisons on one site."""
 
-    def compare(self, features: F_contra) -> Floats:
+    def compare(self, features: F) -> Floats:
         """Evidence, in rows that only this model reads: one for each word, or one for the whole answer."""
 
     def llr(self, evidence: Floats) -> float:
         """The log-likelihood ratio of any rows from one call, taken together: they are not independent."""
 
 
-class System(Protocol[F, S]):
+class System[F: Features, S](Protocol):
     @property
     def stamp(self) -> str:
         """Changes with anything outside the world that voiceprints depend on."""

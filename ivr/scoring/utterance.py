@@ -26,16 +26,16 @@ class Utterance:
     """By the world. None where it lacks a word, or the recording is too short for the words."""
 
     @classmethod
-    def of(cls, samples: Samples, words: tuple[str, ...]) -> "Utterance":
+    def of(cls, samples: Samples, words: tuple[str, ...]) -> Utterance:
         spectra = power_spectra(samples)
         quality, bands = measure(samples, spectra), coarse_bands(spectra)
         return cls(samples, words, spectra, quality, bands, alignment_frames(bands, quality.speech))
 
-    def aligned(self, models: WordModels) -> "Utterance":
+    def aligned(self, models: WordModels) -> Utterance:
         scores = models.scores(self.frames, self.quality.speech, self.words)
         return replace(self, alignment=models.align(scores, self.words))
 
-    def over_random_channel(self, rng: np.random.Generator) -> "Utterance":
+    def over_random_channel(self, rng: np.random.Generator) -> Utterance:
         """A copy as another room, handset and codec would deliver it. It keeps the original's alignment."""
         copy = Utterance.of(SimulatedChannel.random(rng).carry(self.samples, rng), self.words)
         return replace(copy, alignment=self.alignment)

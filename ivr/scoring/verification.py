@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -67,7 +66,7 @@ class Hits:
         return Decision.REJECT if left <= 0 or hits + left < self.needed else Decision.UNDECIDED
 
 
-Rule: TypeAlias = Calibrated | Hits
+type Rule = Calibrated | Hits
 
 
 class Verification:

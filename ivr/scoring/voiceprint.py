@@ -43,7 +43,7 @@ class Voiceprint:
         return serialise(own | nested(voice=self.voice, pronunciation=self.pronunciation))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Voiceprint":
+    def from_bytes(cls, data: bytes) -> Voiceprint:
         arrays = deserialise(data, "a voiceprint")
         if not {"stamp", "words"} <= arrays.keys():
             raise InputError("a voiceprint is damaged: it has no stamp")

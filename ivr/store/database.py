@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
@@ -33,8 +33,6 @@ _PRAGMAS = (
     "secure_delete=ON",
 )
 
-Row = TypeVar("Row", bound=Base)
-
 
 class DatabaseError(InputError):
     """The database is away, full or damaged."""
@@ -47,7 +45,7 @@ def sqlite_url(path: Path) -> URL:
 def postgres_url(text: str) -> URL:
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise InputError(
@@ -127,7 +125,7 @@ def add_rows(session: Session, *rows: Base) -> None:
     session.flush()
 
 
-def locked_row(session: Session, table: type[Row], **values: Any) -> Row:
+def locked_row[Row: Base](session: Session, table: type[Row], **values: Any) -> Row:
     """The row with this primary key, made from `values` if there is none, and held until the transaction ends."""
     upsert = _upsert(session.get_bind().dialect.name, table)
     row: Row = session.scalars(upsert, values, execution_options={"populate_existing": True}).one()

@@ -34,7 +34,7 @@ def revision_of(connection: Connection) -> str | None:
     return revision
 
 
-def alembic_config(connection: Connection) -> "Config":
+def alembic_config(connection: Connection) -> Config:
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})

@@ -122,7 +122,7 @@ class User(Base):
     """Set while they refuse to have their voice used."""
     pin: Mapped[bytes | None] = sealed("id")
 
-    voices: Mapped[list["Voice"]] = relationship(viewonly=True, order_by="Voice.vocabulary")
+    voices: Mapped[list[Voice]] = relationship(viewonly=True, order_by="Voice.vocabulary")
 
 
 @event.listens_for(User, "before_insert")

@@ -42,7 +42,7 @@ class CalibrationTrials:
     claimed: NDArray[np.str_]
 
     @classmethod
-    def joined(cls, sets: Sequence["CalibrationTrials"]) -> "CalibrationTrials":
+    def joined(cls, sets: Sequence[CalibrationTrials]) -> CalibrationTrials:
         return cls(*(np.concatenate([getattr(trials, field.name) for trials in sets]) for field in fields(cls)))
 
     @property
@@ -50,7 +50,7 @@ class CalibrationTrials:
         same: NDArray[np.bool_] = self.speakers == self.claimed
         return same
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "CalibrationTrials":
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> CalibrationTrials:
         return CalibrationTrials(self.terms[chosen], self.speakers[chosen], self.claimed[chosen])
 
 

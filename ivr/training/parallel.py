@@ -5,9 +5,9 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeAlias
+from typing import Any
 
-Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+type Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """`map`, or `map_in_processes`."""
 
 CORES = min(len(os.sched_getaffinity(0)), 8)

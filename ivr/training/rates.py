@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Doubles: TypeAlias = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 TARGET_PRIOR = 0.01
 """For the detection cost, with both errors at the same price."""
@@ -42,11 +42,11 @@ class Trials:
     claimed: NDArray[np.str_]
     rows: NDArray[np.intp]
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Trials":
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> Trials:
         return Trials(self.scores[chosen], self.speakers[chosen], self.claimed[chosen], self.rows[chosen])
 
     @classmethod
-    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+    def joined(cls, parts: Sequence[Trials]) -> Trials:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @cached_property

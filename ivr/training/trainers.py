@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
 
 from ivr.errors import InputError
 from ivr.scoring.hmm.world import World
@@ -13,7 +12,7 @@ from ivr.training.manifest import Clip
 from ivr.training.papers.worlds import dtw_world, hmm_world, nodes_world
 from ivr.training.progress import Progress
 
-Trainer: TypeAlias = Callable[[Sequence[Clip], Sequence[str], Progress], World]
+type Trainer = Callable[[Sequence[Clip], Sequence[str], Progress], World]
 """Takes the corpus and the wanted words: all of the corpus's if there are none."""
 
 

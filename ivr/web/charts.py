@@ -47,7 +47,7 @@ class _Axis:
     ticks: range
 
     @classmethod
-    def spanning(cls, low: float, high: float) -> "_Axis":
+    def spanning(cls, low: float, high: float) -> _Axis:
         """A few round, whole numbers from at most `low` to at least `high`."""
         rough = max((high - low) / 4, 1)
         power = 10 ** math.floor(math.log10(rough))

@@ -6,7 +6,6 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import TypeVar
 
 import uvicorn
 from anyio.to_thread import current_default_thread_limiter
@@ -26,7 +25,6 @@ from ivr.web.setup.connect import keep_checking
 
 log = logging.getLogger(__name__)
 
-Returned = TypeVar("Returned")
 
 _THREADS = 4
 """Apart from the calls' own, and few, so that a busy console cannot crowd those out."""
@@ -133,7 +131,7 @@ async def _each_minute(job: Callable[[], None]) -> None:
         await asyncio.sleep(_DIRECTORY_SECONDS)
 
 
-async def _logging_faults(job: Callable[[], Returned]) -> Returned | None:
+async def _logging_faults[Returned](job: Callable[[], Returned]) -> Returned | None:
     try:
         return await asyncio.to_thread(job)
     except Exception as error:

@@ -59,7 +59,7 @@ class Sender:
             self._ended.append(event.attempt)
             self._stirred.set()
 
-    async def _send_for_ever(self, client: "AsyncClient") -> None:
+    async def _send_for_ever(self, client: AsyncClient) -> None:
         now = asyncio.get_running_loop().time
         sweep_at = now()
         while True:
@@ -81,19 +81,19 @@ class Sender:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), _POLL_SECONDS)
 
-    async def _send_all(self, client: "AsyncClient", batch: list[Due]) -> None:
+    async def _send_all(self, client: AsyncClient, batch: list[Due]) -> None:
         problems = await asyncio.gather(*(self._post(client, due) for due in batch))
         for due, problem in zip(batch, problems, strict=True):
             if problem:
                 log.warning("The webhook at %s %s, at try %d of %s.", self.host, problem, due.tries, due.name)
             await asyncio.to_thread(self.outbox.settle, due, problem)
 
-    async def _post(self, client: "AsyncClient", due: Due) -> str | None:
+    async def _post(self, client: AsyncClient, due: Due) -> str | None:
         news = due.subject
         message = AlertMessage.model_validate(news) if isinstance(news, Alert) else ResultMessage.of(news)
         return await self.post(client, self.outbox.message_id(news), message.model_dump_json().encode())
 
-    async def post(self, client: "AsyncClient", message_id: str, body: bytes) -> str | None:
+    async def post(self, client: AsyncClient, message_id: str, body: bytes) -> str | None:
         """What went wrong, if anything did."""
         from httpx2 import HTTPError
 

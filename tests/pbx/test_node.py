@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
-from uuid import UUID, uuid4
+from uuid import UUID
 
 import pytest
 
@@ -101,7 +101,7 @@ async def logged(node):
 
 
 @pytest.mark.parametrize(
-    "rubbish", [b"", b"GET / HTTP/1.1\r\n\r\n", b"\x01\x00\x10" + uuid4().bytes + b"\n\n", b"x" * 9000]
+    "rubbish", [b"", b"GET / HTTP/1.1\r\n\r\n", b"\x01\x00\x10" + bytes(range(16)) + b"\n\n", b"x" * 9000]
 )
 async def test_health_checks_and_rubbish_go_unnoticed(node, pbx, rubbish, caplog):
     await pbx.ring()

@@ -75,7 +75,7 @@ def test_short_and_long_words_of_a_long_phrase_are_learnt_in_their_places():
         return words, analysed(np.concatenate([say(word, take)[1200:] for word in words]))
 
     recordings = [
-        TemplateTake(tuple(words), [bands], speech) for words, (bands, speech) in map(phrase, range(3), range(3))
+        TemplateTake(tuple(words), [bands], speech) for words, (bands, speech) in (phrase(n, n) for n in range(3))
     ]
     templates = learn_templates(recordings)
     assert [word for word in short + long if not heard(templates, *analysed(say(word, 3)), [word])] == []

@@ -9,7 +9,7 @@ import logging
 import threading
 from collections.abc import Callable, Collection, Generator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +33,7 @@ logger = logging.getLogger(__name__)
 TRIES_AT_KEYS = 3
 LONGEST_ANSWER_SECONDS = 20
 
-Returned = TypeVar("Returned")
-Script = Generator[Ask, Reply, Returned]
+type Script[Returned] = Generator[Ask, Reply, Returned]
 
 
 class Refusal(Exception):
@@ -56,7 +55,7 @@ class Call:
         kind: Kind,
         access_point: str,
         origin: Origin,
-        script: Callable[["Call"], Script[Outcome]],
+        script: Callable[[Call], Script[Outcome]],
         point: AccessPoint | None = None,
     ) -> None:
         self.service = service

@@ -3,14 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from ivr.access.staff.entries import Entry
 from ivr.phones import same_phone
 from ivr.store.tables import User
 from ivr.text import id_key, plain, spellings
-
-Item = TypeVar("Item")
 
 _IDENTIFIERS = {"directory_id": "directory ID", "number": "user number", "external_id": "external ID"}
 _MOST_NAMESAKES = 30
@@ -31,7 +29,7 @@ def _name_key(name: str) -> str:
     return " ".join(sorted(_words(name))) or name
 
 
-def _by(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+def _by[Item](items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
     grouped = defaultdict(list)
     for item in items:
         if value := key(item):

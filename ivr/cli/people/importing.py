@@ -93,7 +93,7 @@ def undo_import(
         typer.echo(Imports(site.store).undo(which, actor=actor()))
 
 
-def print_plan(plan: "Plan", *, whole: bool, aside: bool = False) -> None:
+def print_plan(plan: Plan, *, whole: bool, aside: bool = False) -> None:
     for verb, count in plan.counts.items():
         changes = [change for change in plan.changes if change.verb == verb][: None if whole else _SHOWN_A_KIND]
         print_table([(verb, change.name, change.number, change.details) for change in changes], err=aside)
@@ -102,14 +102,14 @@ def print_plan(plan: "Plan", *, whole: bool, aside: bool = False) -> None:
     _print_lines([*(f"Left out, {each}" for each in [*plan.left_out, *plan.questions]), *plan.remarks], aside)
 
 
-def confirmed(plan: "Plan", yes: bool, *, aside: bool = False) -> str | None:
+def confirmed(plan: Plan, yes: bool, *, aside: bool = False) -> str | None:
     """The plan's digest, if a person has agreed to it."""
     if not yes and plan.changes and typer.get_text_stream("stdin").isatty():
         yes = typer.confirm(f"{plan.summary(done=False)} Go ahead?", abort=True, err=aside)
     return plan.digest if yes else None
 
 
-def _print_columns(staff: "StaffList", *, aside: bool) -> None:
+def _print_columns(staff: StaffList, *, aside: bool) -> None:
     shown = [column for column, example in zip(staff.columns, staff.examples, strict=True) if column.heading or example]
     used = ", ".join(f'"{column.heading}" as {column.field.label}' for column in shown if column.field)
     unused = ", ".join(f'"{column.heading}"' for column in shown if not column.field)
@@ -121,7 +121,7 @@ def _print_lines(lines: Iterable[str], aside: bool) -> None:
         typer.echo(line, err=aside)
 
 
-def _choice(text: str) -> tuple[str, "Field | None"]:
+def _choice(text: str) -> tuple[str, Field | None]:
     from ivr.access.staff.headings import Field
 
     heading, _, field = text.rpartition("=")

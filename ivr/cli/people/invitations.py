@@ -68,7 +68,7 @@ def invitations(
     return typer.echo(", ".join(f"{count:,} {stage}" for stage, count in counts.most_common()))
 
 
-def _send(site: "Records") -> None:
+def _send(site: Records) -> None:
     from ivr.access.invitations.mail import Mailer
     from ivr.text import counted
 

@@ -280,13 +280,13 @@ def remove(
         typer.echo(UNFINISHED)
 
 
-def _update(data: Path, who: str, changes: "Changes", done: str) -> None:
+def _update(data: Path, who: str, changes: Changes, done: str) -> None:
     with open_records(data) as site:
         person = site.people.update(site.people.find(who).number, actor=actor(), **changes)
     typer.echo(f"{done} {person.name} ({person.number}).")
 
 
-def _facts(person: "Person") -> dict[str, Any]:
+def _facts(person: Person) -> dict[str, Any]:
     enrolments = [
         vars(enrolled) | {"words": {word: health.state for word, health in enrolled.words.items()}}
         for enrolled in person.enrolments
@@ -294,7 +294,7 @@ def _facts(person: "Person") -> dict[str, Any]:
     return vars(person) | {"status": person.status, "enrolments": enrolments}
 
 
-def _print_code(site: "Records", person: "Person", issued: "Code", as_json: bool) -> None:
+def _print_code(site: Records, person: Person, issued: Code, as_json: bool) -> None:
     if as_json:
         return print_json(
             {"name": person.name, "number": person.number, "code": issued.digits, "expires_at": issued.expires_at}

@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from ivr.access.desk.calls import RENEW_SECONDS, DeskCalls, NoSuchDeskCall
 from ivr.access.desk.states import DeskCall, Listening, State
@@ -19,7 +19,6 @@ from ivr.settings import Ami
 
 log = logging.getLogger(__name__)
 
-Value = TypeVar("Value")
 
 USER_EVENT = "VoicelatchDesk"
 _GATHER_SECONDS = 0.05
@@ -89,13 +88,13 @@ class Desk:
     def may_be_talking(self, channel: str) -> bool:
         return self._bridges is None or self._bridges.session.closed or channel in self._bridges.talking
 
-    async def score(self, job: Callable[[], Value]) -> Value:
+    async def score[Value](self, job: Callable[[], Value]) -> Value:
         return await asyncio.get_running_loop().run_in_executor(self._scoring, job)
 
-    async def store(self, job: Callable[[], Value]) -> Value:
+    async def store[Value](self, job: Callable[[], Value]) -> Value:
         return await asyncio.get_running_loop().run_in_executor(self._threads, job)
 
-    async def change(self, call: str, job: Callable[[], Value]) -> Value:
+    async def change[Value](self, call: str, job: Callable[[], Value]) -> Value:
         """Do something to a call's row, and tell everybody if that has made a difference."""
         before = self.feed.calls.get(call)
         value = await self.store(job)

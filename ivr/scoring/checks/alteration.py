@@ -121,7 +121,7 @@ def _trusted(frames: Floats) -> Floats:
     return slopes
 
 
-def _quality(frames: Floats, loudness: Floats, salience: Floats) -> tuple[float, ...]:
+def _quality(frames: Floats, loudness: Floats, salience: Floats) -> tuple[np.float32, ...]:
     """The poorer the line, the less any answer is like another."""
     rises, falls = ((np.maximum(sign * frames[:, SLOPES:], 0) ** 2).sum() + 1 for sign in (1, -1))
     return salience[loudness >= loudness.max() / 2].max(axis=1).mean(), np.log(falls / rises), loudness.max()

@@ -41,7 +41,7 @@ class Contour:
         return (self.rows.T + _LEVELS).astype("<i2").ravel().view(np.uint8).reshape(-1, 2).T.tobytes()
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Contour":
+    def from_bytes(data: bytes) -> Contour:
         low, high = np.frombuffer(data, np.uint8).astype(np.int16).reshape(2, COLUMNS, -1)
         return Contour((low + 256 * high - _LEVELS).T)
 

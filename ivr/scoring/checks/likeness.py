@@ -26,11 +26,11 @@ class HeardVoice:
     """Its cosine with the voice of the user who was claimed."""
 
     @classmethod
-    def of(cls, answers: Sequence[Answer], claimed: Floats) -> "HeardVoice":
+    def of(cls, answers: Sequence[Answer], claimed: Floats) -> HeardVoice:
         vector = unit(np.sum([answer.voice for answer in answers], axis=0))
         return cls(vector, float(vector @ claimed))
 
-    def is_same_caller(self, other: "HeardVoice") -> bool:
+    def is_same_caller(self, other: HeardVoice) -> bool:
         least = max(bundle().likeness.same_caller, self.claimed_likeness, other.claimed_likeness)
         return float(self.vector @ other.vector) > least
 

@@ -88,7 +88,7 @@ def _signs(take: _AlignedTake, others: Sequence[_AlignedTake]) -> Signs | None:
     scores, world_fits = reading.scores[reading.places >= 0], answer.word_fits
     first, last = reading.states[reading.places == 0], reading.states[reading.places == len(answer.words) - 1]
     return Signs(
-        other_word=float(np.sqrt(max(-reading.fits.min(), 0))),
+        other_word=float(np.sqrt(max(-float(reading.fits.min()), 0))),
         other_word_by_world=0 if world_fits is None else -float(world_fits.min()),
         misfit=_worst_stretch(-reading.scores * audible),
         excess=float(np.log(_worst_stretch(_excess(take, siblings, others)) + 0.01)),

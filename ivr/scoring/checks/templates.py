@@ -7,7 +7,6 @@ wrong where the first reading is much the worse.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ from ivr.scoring.bundle import bundle
 from ivr.scoring.hmm.models import state_ranges
 from ivr.scoring.hmm.viterbi import Graph, viterbi
 
-Mask: TypeAlias = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 _CEPSTRA = 10

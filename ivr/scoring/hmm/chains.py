@@ -84,5 +84,5 @@ class Chains(HmmSet):
         return {"names": np.array(self.names), "lengths": self.lengths, "moves": self.moves, **self.mixtures.arrays()}
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Chains":
+    def of(cls, arrays: Arrays) -> Chains:
         return cls(tuple(arrays["names"].tolist()), arrays["lengths"], Mixtures.of(arrays), arrays["moves"])

@@ -55,7 +55,7 @@ class Mixtures:
         return {"weights": self.weights, "means": self.means, "variances": self.variances}
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Mixtures":
+    def of(cls, arrays: Arrays) -> Mixtures:
         return cls(*(arrays[name].astype(np.float32) for name in ("weights", "means", "variances")))
 
     def scores_along(self, frames: Floats, states: Indices) -> Floats:

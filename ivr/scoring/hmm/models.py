@@ -74,7 +74,7 @@ def _topology(sentences: tuple[tuple[Sequence[int], ...], ...], reach: int, sile
 def state_ranges(names: Sequence[str], lengths: Indices, first: int) -> dict[str, range]:
     """Each word's states, which follow one another from `first`."""
     ends = (first + np.cumsum(lengths)).tolist()
-    return dict(zip(names, map(range, [first, *ends], ends), strict=True))
+    return dict(zip(names, map(range, [first, *ends], ends, strict=False), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ class Graph:
     @classmethod
     def of(
         cls, states: Sequence[int], arcs: Mapping[tuple[int, int], float], starts: Iterable[int], ends: Iterable[int]
-    ) -> "Graph":
+    ) -> Graph:
         """`arcs` maps (from, to) to a log probability. Of two paths that tie, the one by the earlier arc wins."""
         incoming: list[list[tuple[int, float]]] = [[] for _ in states]
         for (source, target), step in arcs.items():

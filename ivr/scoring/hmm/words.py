@@ -55,7 +55,7 @@ class WordModels(HmmSet):
     SHARED = SharedStates(OUTER_SILENCE, PAUSE, OUTER_SILENCE, FILLER, filler_nodes=12)
 
     @classmethod
-    def staying(cls, names: Sequence[str], lengths: Indices, mixtures: Mixtures, stays: Floats) -> "WordModels":
+    def staying(cls, names: Sequence[str], lengths: Indices, mixtures: Mixtures, stays: Floats) -> WordModels:
         """From the (states,) probabilities of the self-loops."""
         return cls(tuple(names), lengths, mixtures, np.stack([stays, 1 - stays], axis=1))
 
@@ -135,5 +135,5 @@ class WordModels(HmmSet):
         }
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "WordModels":
+    def of(cls, arrays: Arrays) -> WordModels:
         return cls.staying(arrays["names"].tolist(), arrays["lengths"], Mixtures.of(arrays), arrays["stays"])

@@ -40,7 +40,7 @@ class World:
             raise InputError(f"cannot write the world to {folder}: {error.strerror}") from error
 
     @classmethod
-    def load(cls, folder: Path) -> "World":
+    def load(cls, folder: Path) -> World:
         try:
             description = json.loads((folder / "world.json").read_bytes())
             version, system, expected = int(description["format"]), str(description["system"]), description["digest"]

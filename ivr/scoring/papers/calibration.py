@@ -54,5 +54,5 @@ class GaussianCalibration:
         return {"calibration": np.array(astuple(self))}
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "GaussianCalibration":
+    def of(cls, arrays: Arrays) -> GaussianCalibration:
         return cls(*arrays["calibration"].tolist())

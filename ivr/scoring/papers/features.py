@@ -24,7 +24,7 @@ class FeatureType:
     coefficients: int
 
     @classmethod
-    def parse(cls, name: str, coefficients: int = LPC_ORDER) -> "FeatureType":
+    def parse(cls, name: str, coefficients: int = LPC_ORDER) -> FeatureType:
         base, *rest = name.upper().replace("_", "-").split("-")
         qualifiers = frozenset(rest)
         if base not in ("LPC", "MFCC") or not qualifiers <= set("E0DANZ"):

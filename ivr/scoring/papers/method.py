@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -28,11 +28,11 @@ class Segment:
     """The whole recording, for embedded re-estimation."""
 
     @classmethod
-    def missing(cls, word: str) -> "Segment":
+    def missing(cls, word: str) -> Segment:
         return cls(word, np.zeros((0, 0), np.float32))
 
 
-Scorer: TypeAlias = Callable[[str, Sequence[Segment]], Floats]
+type Scorer = Callable[[str, Sequence[Segment]], Floats]
 """One speaker's raw scores for takes of one word. Higher is likelier; not finite if they cannot be judged."""
 
 
@@ -74,7 +74,7 @@ class ClientModel:
         self._scorer, self._words = method.scorer(model), frozenset(words)
 
     @classmethod
-    def enrolled(cls, method: Method, segments: Sequence[Segment]) -> "ClientModel":
+    def enrolled(cls, method: Method, segments: Sequence[Segment]) -> ClientModel:
         return cls(method, method.enrol(segments), (segment.word for segment in segments))
 
     def scores(self, segments: Sequence[Segment]) -> Floats:

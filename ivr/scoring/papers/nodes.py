@@ -64,7 +64,7 @@ def node_bands(chains: Chains, word: CutWord) -> Floats | None:
 def channel(bands: Floats, means: Floats, variances: Floats) -> Floats:
     """(bands,): the filter, as log power, that makes these nodes' frames likeliest (stochastic matching)."""
     offsets = bands - bands.mean(axis=1, keepdims=True) - means
-    response: Floats = (offsets / variances).sum(axis=0) / (1 / variances).sum(axis=0)
+    response: Floats = np.asarray((offsets / variances).sum(axis=0) / (1 / variances).sum(axis=0))
     return response
 
 

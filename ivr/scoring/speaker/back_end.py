@@ -92,7 +92,7 @@ class Cohort:
             self._models[label] = models, models @ models.T
         return self._models[label]
 
-    def scorer(self, claimed: SpeakerVectors, label: str, others: NDArray[np.bool_]) -> "CosineScorer":
+    def scorer(self, claimed: SpeakerVectors, label: str, others: NDArray[np.bool_]) -> CosineScorer:
         """`others` marks the speakers who are somebody else."""
         said = label if label in claimed.labels else None
         own = self.normalised(np.vstack([self._model(claimed, said), claimed.originals(said)]))

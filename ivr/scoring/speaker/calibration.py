@@ -91,6 +91,6 @@ class Calibration:
         return {kind.name.lower(): dict(zip(names, rounded[kind], strict=True)) for kind in TrialKind}
 
     @classmethod
-    def of(cls, extractors: Sequence[str], table: Mapping[str, Mapping[str, float]]) -> "Calibration":
+    def of(cls, extractors: Sequence[str], table: Mapping[str, Mapping[str, float]]) -> Calibration:
         weights = [[table[kind.name.lower()].get(term, 0) for term in term_names(extractors)] for kind in TrialKind]
         return cls(extractors, np.array(weights, np.float32))

@@ -85,7 +85,7 @@ class Fused:
         voices = np.array([gallery.mean(self.names[0]) for gallery in galleries], np.float32)
         return FusedSite([gallery.references for gallery in galleries], voices, cohorts)
 
-    def model(self, voiceprint: Arrays, site: FusedSite) -> "FusedModel":
+    def model(self, voiceprint: Arrays, site: FusedSite) -> FusedModel:
         return FusedModel(self, Gallery(voiceprint), site)
 
 

@@ -35,7 +35,7 @@ class Gallery:
     """A table of rows, sorted by space, with their vectors end to end: spaces differ in width."""
 
     @classmethod
-    def of(cls, takes: Sequence[ReferenceAudio], extractors: Sequence[Extractor], known: "Gallery | None") -> "Gallery":
+    def of(cls, takes: Sequence[ReferenceAudio], extractors: Sequence[Extractor], known: Gallery | None) -> Gallery:
         done = defaultdict(list)
         for row in known._rows() if known else ():
             done[row.reference].append(row)

@@ -68,7 +68,7 @@ class PublishedModel:
         self._scale, self._options.frame_opts.window_type = (2**15, "hamming") if wespeaker else (1, "povey")
 
     @classmethod
-    def named(cls, name: str) -> "PublishedModel":
+    def named(cls, name: str) -> PublishedModel:
         """A file, or a repository to download now."""
         path = Path(name).expanduser()
         return cls(fetch(name, None, download=True) if is_repository(name) and not path.exists() else path)

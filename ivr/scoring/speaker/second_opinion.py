@@ -77,7 +77,7 @@ class SecondOpinion:
     def vector(self, answer: Answer) -> Floats:
         return self._cohort.model.vector(answer)
 
-    def on(self, vectors: Floats) -> "SecondOpinion":
+    def on(self, vectors: Floats) -> SecondOpinion:
         """With this free speech in place of the user's references."""
         other = copy(self)
         other._voice = PublishedVoice(vectors, [""] * len(vectors))

@@ -67,7 +67,7 @@ class Supervectors:
         }
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Supervectors":
+    def of(cls, arrays: Arrays) -> Supervectors:
         own = (arrays[name].astype(np.float32) for name in ("means", "deviations", "line_directions", "line_shares"))
         return cls(Mixtures.of(group(arrays, "mixtures")), *own)
 

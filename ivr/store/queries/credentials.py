@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TypeVar
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from ivr.store.web_tables import Account, SignIn, Token
 
-Credentials = TypeVar("Credentials", Account, Token)
 
-
-def listed(session: Session, table: type[Credentials]) -> Sequence[Credentials]:
+def listed[Credentials: (Account, Token)](session: Session, table: type[Credentials]) -> Sequence[Credentials]:
     return session.scalars(select(table).order_by(table.name)).all()
 
 
-def named(session: Session, table: type[Credentials], name: str) -> Credentials | None:
+def named[Credentials: (Account, Token)](session: Session, table: type[Credentials], name: str) -> Credentials | None:
     return session.get(table, name, with_for_update=True)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, timedelta
-from typing import TypeVar
 
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
@@ -23,8 +22,6 @@ LEASE = timedelta(minutes=1)
 """How long a try may take before another node supposes that it was never made."""
 
 _LOOK_BACK = timedelta(hours=1)
-_Queue = TypeVar("_Queue", Delivery, AlertDelivery)
-_Subject = TypeVar("_Subject", Attempt, StoredAlert)
 
 
 @dataclass(frozen=True)
@@ -88,9 +85,9 @@ class Outbox:
             calls = self._lease(session, Delivery, Attempt, most - len(alerts))
             return [Due(alert(row), tries) for row, tries in alerts] + [Due(entry(row), tries) for row, tries in calls]
 
-    def _lease(
-        self, session: Session, table: type[_Queue], subjects: type[_Subject], most: int
-    ) -> list[tuple[_Subject, int]]:
+    def _lease[Queue: (Delivery, AlertDelivery), Subject: (Attempt, StoredAlert)](
+        self, session: Session, table: type[Queue], subjects: type[Subject], most: int
+    ) -> list[tuple[Subject, int]]:
         now, leased = clock.now(), []
         set_by_a_fast_clock = table.due_at > now + max(RETRY_AFTER) + LEASE
         due = select(table, subjects).join(subjects).where(table.webhook == self.key)

@@ -39,8 +39,9 @@ def train_chains(
 
 def reestimated(chains: Chains, examples: Sequence[Example], rounds: int) -> Chains:
     spread = np.concatenate([example.frames for example in examples]).var(axis=0)
+    floor = np.asarray(_VARIANCE_FLOOR * spread + 1e-6, np.float32)
     for _ in range(rounds):
-        chains = maximise(chains, expect(chains, examples), _VARIANCE_FLOOR * spread + np.float32(1e-6), _RELEVANCE)
+        chains = maximise(chains, expect(chains, examples), floor, _RELEVANCE)
     return chains
 
 

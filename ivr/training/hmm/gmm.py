@@ -38,7 +38,7 @@ def _fit(frames: Floats, components: int, rounds: int, floor: Floats) -> Mixture
             shares = posteriors(mixture.component_scores(frames)[:, 0].T)
             # One imagined frame at the centre keeps an abandoned component defined.
             counts = shares.sum(axis=0)[:, None] + 1
-            means = (shares.T @ frames + centre) / counts
+            means = np.asarray((shares.T @ frames + centre) / counts, np.float32)
             scatter = shares.T @ squares + centre**2 - counts * means**2
             variances = np.maximum((scatter + _VARIANCE_PRIOR * spread) / (counts + _VARIANCE_PRIOR), floor)
             mixture = Mixtures((counts / counts.sum()).T, means[None], variances[None])

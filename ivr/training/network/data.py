@@ -41,7 +41,7 @@ class Bank:
     """(stretches, FINE_BANDS): the long-term spectrum of each one's session, before the simulated channel."""
 
     @classmethod
-    def joined(cls, parts: Iterable["Bank"]) -> "Bank":
+    def joined(cls, parts: Iterable[Bank]) -> Bank:
         columns = zip(*((part.bands, part.lengths, part.voices, part.colours) for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 

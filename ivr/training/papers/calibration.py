@@ -132,5 +132,5 @@ def spreads(calls: Floats) -> tuple[float, float]:
     counts, means = np.isfinite(calls).sum(axis=1), np.nanmean(calls, axis=1)
     within = np.nansum((calls - means[:, None]) ** 2) / max((counts - 1).sum(), 1)
     between = max(np.mean(means**2 - within / counts), 0)
-    upper_side = np.mean(means[means >= min(means.max(), 0)] ** 2) / (np.mean(means**2) + 1e-12)
+    upper_side = np.mean(means[means >= min(float(means.max()), 0)] ** 2) / (np.mean(means**2) + 1e-12)
     return float(between * upper_side), float(within * upper_side)

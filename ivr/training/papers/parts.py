@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +24,6 @@ from ivr.scoring.utterance import Utterance
 from ivr.training.hmm.chains import reestimated, train_chains
 from ivr.training.hmm.worlds import AugmentedUtterance
 
-T = TypeVar("T")
-
 _COHORT_SPEAKERS, _COHORT_TAKES = 50, 3
 _NODES_A_FRAME, _FEWEST_NODES = 1.8, 20
 _NODE_ROUNDS = 10
@@ -34,7 +31,7 @@ _COVARIANCE_PRIOR = 40
 """Takes' worth of the whole word's covariance in each node's."""
 
 
-def _of_each_word(takes: Sequence[tuple[str, T]], names: Sequence[str]) -> dict[str, list[T]]:
+def _of_each_word[T](takes: Sequence[tuple[str, T]], names: Sequence[str]) -> dict[str, list[T]]:
     words: dict[str, list[T]] = {name: [] for name in names}
     for word, take in takes:
         words.get(word, []).append(take)

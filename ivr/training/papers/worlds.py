@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from ivr.training.manifest import Clip
 from ivr.training.papers.calibration import fit_calibration, held_out_speakers
 from ivr.training.papers.parts import dtw_part, hmm_part, nodes_part
 from ivr.training.progress import Progress, silent, tracked
-
-T = TypeVar("T")
 
 _LEAST_SPREAD = {"dtw": 0.29, "hmm": 0.37, "nodes": 0.32}
 """Between strangers' calls. A few world speakers seldom include two who sound alike on one handset; a site does."""
@@ -58,7 +55,7 @@ def _checked_vocabulary(clips: Sequence[Clip], words: Sequence[str]) -> list[str
     return names
 
 
-def calibrated(
+def calibrated[T](
     system: str,
     part: Callable[[Sequence[AugmentedUtterance], Sequence[str], T], Arrays],
     heard: Sequence[AugmentedUtterance],

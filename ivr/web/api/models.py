@@ -175,7 +175,7 @@ class Outcome(Shown):
     """Why the PIN was asked for, where it is asked for when in doubt."""
 
     @classmethod
-    def from_log(cls, call: Entry) -> "Outcome":
+    def from_log(cls, call: Entry) -> Outcome:
         if call.result is Result.ACCEPTED and call.pilot:
             return Outcome(result=Result.DENIED, reason=Reason.PILOT, user=None, doubt=call.doubt)
         if call.result in (Result.ACCEPTED, Result.ENROLLED):
