@@ -8,14 +8,11 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
-
-from argon2 import PasswordHasher
-from argon2.exceptions import VerifyMismatchError
 
 from ivr import clock
 from ivr.access import one_time_codes
 from ivr.access.limits import SIGN_IN_RULES, spend_try
+from ivr.access.passwords import hash_password, is_password
 from ivr.access.staff import directory
 from ivr.access.staff.ldap import DirectoryError
 from ivr.errors import InputError
@@ -24,7 +21,6 @@ from ivr.store.database import Session, add_rows
 from ivr.store.folder import Store
 from ivr.store.queries import credentials
 from ivr.store.queries.audit import note
-from ivr.store.queries.credentials import Credentials
 from ivr.store.queries.facts import locked_fact, take_turn
 from ivr.store.queries.lockouts import forgive
 from ivr.store.web_tables import Account, SignIn, Token
@@ -32,7 +28,6 @@ from ivr.text import printable
 
 logger = logging.getLogger(__name__)
 
-PASSWORD_LENGTHS = range(12, 257)
 SESSION_LIFE = timedelta(hours=12)
 INVITATION_LIFE = timedelta(hours=24)
 
@@ -45,8 +40,6 @@ _WRONG = "The name or the password is wrong."
 _TOKEN_PREFIX = "vl_"
 _SKEW = timedelta(minutes=10)
 """What has this much more than its life left was made while the clock was fast, and is void."""
-
-_hasher = PasswordHasher(parallelism=1)
 
 
 class TooManyTries(InputError):
@@ -122,7 +115,7 @@ class Accounts:
 
     def set_password(self, name: str, password: str, *, actor: str) -> None:
         """Also unlocks the account, and ends its sessions."""
-        hashed = _hash(password)
+        hashed = hash_password(password)
         with self._database.writing() as session:
             account = _local(session, name)
             account.password_hash = hashed
@@ -143,7 +136,7 @@ class Accounts:
         who = account.name if account else "an unknown name"
         try:
             member = None if account and account.password_hash else self._ask_directory(name, password)
-            if member is None and not _is_password((account and account.password_hash) or _stand_in(), password):
+            if member is None and not is_password(account.password_hash if account else None, password):
                 raise InputError(_WRONG)
             with self._database.writing() as session:
                 account = _of_member(session, member) if member else _existing(session, Account, name)
@@ -281,7 +274,7 @@ class Accounts:
     def _confirm(self, name: str, password: str, address: str, code: str | None = None) -> None:
         """That whoever has the session also knows its password."""
         account = self._spend_try(name, address)
-        if not _is_password((account and account.password_hash) or _stand_in(), password):
+        if not is_password(account.password_hash if account else None, password):
             raise InputError("The password is wrong.")
         with self._database.writing() as session:
             if code is not None:
@@ -335,7 +328,7 @@ def _actor(row: Account | Token) -> str:
     return f"{_kind(type(row))}:{row.name}"
 
 
-def _insert(session: Session, row: Credentials, actor: str) -> None:
+def _insert[Row: (Account, Token)](session: Session, row: Row, actor: str) -> None:
     locked_fact(session, "credentials")
     if credentials.named(session, type(row), row.name):
         raise InputError(f'The {_kind(type(row))} "{row.name}" exists already.')
@@ -387,7 +380,9 @@ def _account_role(role: Role) -> Role:
 
 
 def _new_account(name: str, password: str, role: Role) -> Account:
-    return Account(name=_checked(name), role=_account_role(role), password_hash=_hash(password), created_at=clock.now())
+    return Account(
+        name=_checked(name), role=_account_role(role), password_hash=hash_password(password), created_at=clock.now()
+    )
 
 
 def _folded(name: str) -> str:
@@ -398,22 +393,3 @@ def _checked(name: str) -> str:
     if not re.fullmatch(r"\w[\w.@-]{0,63}", _folded(name)):
         raise InputError("A name is 1 to 64 letters, digits and the signs . @ _ -, with no spaces.")
     return _folded(name)
-
-
-def _hash(password: str) -> str:
-    if len(password) not in PASSWORD_LENGTHS:
-        raise InputError(f"A password must have {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters.")
-    return _hasher.hash(unicodedata.normalize("NFKC", password))
-
-
-def _is_password(hashed: str, password: str) -> bool:
-    try:
-        return _hasher.verify(hashed, unicodedata.normalize("NFKC", password))
-    except VerifyMismatchError:
-        return False
-
-
-@cache
-def _stand_in() -> str:
-    """So that a name that has no account takes as long to refuse."""
-    return _hash(secrets.token_hex(16))

@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse
 
 from ivr import clock
-from ivr.access.accounts import PASSWORD_LENGTHS
+from ivr.access.passwords import PASSWORD_LENGTHS
 from ivr.store.queries.log import is_in_progress
 from ivr.text import counted
 from ivr.web import explanations, labels

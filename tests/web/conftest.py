@@ -12,7 +12,7 @@ _shipped_prompts = functools.cache(PromptBook.load)
 
 @pytest.fixture(autouse=True)
 def quick_start(monkeypatch):
-    monkeypatch.setattr("ivr.access.accounts._hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
+    monkeypatch.setattr("ivr.access.passwords._hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
     monkeypatch.setattr(PromptBook, "load", lambda data=None: _shipped_prompts())
 
 
