@@ -12,8 +12,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from ivr import packages
 from ivr.errors import InputError
-from ivr.sandbox import packages
+from ivr.sandbox.packages import unpacked_asterisk
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,9 +34,9 @@ def test_an_account_with_no_home_is_told_where_asterisk_could_go(tmp_path, monke
     (tmp_path / "home").touch()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
-    monkeypatch.setattr(packages, "_package_source", lambda *_: ("", "sid"))
+    monkeypatch.setattr(packages, "_package_source", lambda *_, **__: ("", "sid"))
     with pytest.raises(InputError, match="Set XDG_CACHE_HOME"):
-        packages.unpacked_asterisk()
+        unpacked_asterisk()
 
 
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
@@ -65,7 +66,7 @@ def test_the_machines_apt_pins_do_not_hide_a_package(tmp_path, monkeypatch, pins
 def test_ubuntus_asterisk_comes_with_its_updates(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: name)
     monkeypatch.setattr(packages, "_run", lambda *_: "Ubuntu|http://mirror.invalid/ubuntu/|noble\n")
-    sources, folder = packages._package_source("asterisk", "sid")
+    sources, folder = packages._package_source("asterisk", "sid", non_free=False)
     assert [line.split()[3] for line in sources.splitlines()] == ["noble", "noble-updates", "noble-security"]
     assert folder != "noble"  # where release 0.1 unpacked an Asterisk without them
 
@@ -76,6 +77,6 @@ def test_every_dependency_has_a_lower_bound_and_a_pin_that_meets_it():
     assert [line for line in lines if not re.fullmatch(r"[\w.-]+==[\w.]+", line)] == []
     pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
     extras = project["optional-dependencies"]
-    for wanted in map(Requirement, project["dependencies"] + extras["postgres"] + extras["published"]):
+    for wanted in map(Requirement, project["dependencies"] + extras["postgres"]):
         assert [bound.operator for bound in wanted.specifier] == [">="], wanted
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier, wanted

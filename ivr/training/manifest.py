@@ -44,8 +44,8 @@ def read_manifest(path: Path, *, require_speaker: bool = False) -> list[Clip]:
     # A mistake in the last row should not have to wait for hours of audio to be decoded.
     times = [(row.number("start"), row.number("end")) for row in rows]
     for row in rows:
-        if not row["path"] or "\0" in row["path"]:
-            raise row.error("the path is empty or not a file name")
+        if not row["path"]:
+            raise row.error("the path is empty")
         if stray := _NEVER_SPOKEN.search(row["text"]):
             raise row.error(f"the text has {stray[0]!r} in it; write only the words that are spoken")
         if require_speaker and not row["speaker"]:

@@ -31,7 +31,7 @@ def test_one_user_may_fit_in_two_ways(service):
 def test_a_drawn_number_is_nobodys_external_id(service, monkeypatch):
     service.people.add("Ada", number="300000", external_id="100000")
     draws = iter(["100000", "200000", "400000"])
-    monkeypatch.setattr("ivr.access.people.users._draw", lambda digits: next(draws))
+    monkeypatch.setattr("ivr.access.people.users.draw_digits", lambda digits: next(draws))
     assert service.people.add("Bob", external_id="200000").number == "400000"
 
 

@@ -114,7 +114,7 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
         for key in code:
             tell("sndcode", key)
             await asyncio.sleep(0.3)
-        await until_heard(["consent", "consent_keys"])
+        await until_heard(["welcome", "two_minutes", "consent", "consent_keys"])
         tell("sndcode", "2")
         await until_heard(["no_consent"], last=True)
 

@@ -104,7 +104,7 @@ def test_the_admin_extension_left_at_any_step_before_the_enrolment_stores_nothin
     before, reached = service.people.get(number).enrolments[0].enrolled_at, []
     for last in ("number", "challenge", "pin", "whom_to_enrol", "top_up", "hand_over", "take"):
         reset_limits(service)
-        leave = lambda _, names, last=last: Leave() if names[0].removesuffix("_brief") == last else None  # noqa: E731
+        leave = lambda _, names, last=last: Leave() if {last, f"{last}_brief"} & {*names} else None  # noqa: E731
         outcome, _ = call(service.administration(), leave, number=number, whom_to_enrol=number, top_up="1")
         reached.append(outcome.result)
     assert set(reached) == {"hangup"}
@@ -127,7 +127,7 @@ def wrong_words(caller, names):
 
 def too_loud(caller, names):
     takes = [caller.voice.say(name.removeprefix("words/")) for name in names if name.startswith("words/")]
-    return caller.utterance([np.clip(take * 60, -0.98, 0.98) for take in takes])
+    return caller.utterance([np.clip(take * 300, -0.98, 0.98) for take in takes])
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_bad_take_is_asked_for_again_with_the_reason(service, number, call):
     code = service.people.issue_code(number, top_up=True).digits
     outcome, heard = call(service.enrolment("desk"), at_prompt(1, too_loud), code=code)
     assert outcome.reason == "top_up"
-    assert heard[2] == ["clipped", "challenge", *heard[1][1:]]
+    assert heard[2] == ["clipped", "challenge", *(name for name in heard[1] if name.startswith("words/"))]
 
 
 def test_a_rung_top_up_is_announced_and_takes_the_owners_voice_alone(service, number, call, book):
@@ -152,7 +152,7 @@ def test_a_rung_top_up_is_announced_and_takes_the_owners_voice_alone(service, nu
     colleague = Caller(Ear(book), voices()[1], {"pin": PIN + "#"}, rng=np.random.default_rng(0))
     assert rehearse_call(ring(), colleague, book).result == "rejected"
     outcome, heard = call(ring())
-    assert (outcome.reason, sentences(heard)[0]) == ("top_up", ["for_user", "not_you", "pin"])
+    assert (outcome.reason, sentences(heard)[0]) == ("top_up", ["for_user", "not_you", "welcome", "one_minute", "pin"])
 
 
 def test_bad_answers_end_the_call_within_a_limit(service, number, call):

@@ -191,7 +191,11 @@ def test_the_default_model_is_fetched_in_the_background_and_a_refusal_is_told(tm
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         hub.model, hub.asked = spectrum_model(tmp_path / "model.onnx").read_bytes(), []
         threading.Thread(target=hub.serve_forever, daemon=True).start()
-        address = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_OFFLINE": "0"}
+        address = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HUB_OFFLINE": "0",
+            "HF_HUB_ETAG_TIMEOUT": "10",
+        }
 
         def status(refusing):
             hub.refusing = refusing

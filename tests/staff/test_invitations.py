@@ -123,7 +123,7 @@ def test_mail_waits_for_a_server_that_can_be_trusted(smtp, open_site, time, cert
 def test_what_is_missing_is_named_before_any_code_is_issued(smtp, open_site):
     add(open_site(), "ada")
     for settings, cause in [
-        ("", "what people dial"),
+        ("", "what users dial"),
         (SITE, r"\[mail\]"),
         (SITE.partition("\n")[2] + smtp.settings(), "organisation"),
     ]:

@@ -67,7 +67,7 @@ def test_only_tests_may_leave_out_the_speaker(read):
         ("path,speaker\naudio/a.wav,jo\n", "no column 'text'"),
         ("path,start (ms),speaker,text\naudio/a.wav,1,jo,one\n", "name it 'start'"),
         (HEADER + ",0,1,jo,,,one\n", "line 2: the path is empty"),
-        (HEADER + "a\0.wav,0,1,jo,,,one\n", "line 2: the path"),
+        (HEADER + "a\0.wav,0,1,jo,,,one\n", "is not text"),
         (HEADER + "audio/a.wav,0,1,jo,,,<b>one</b>\n", "line 2: the text has '<'"),
         (HEADER + "audio/b.wav,0,1,jo,,,one\n", r"line 2: .*b\.wav cannot be read: No such file"),
         (HEADER + "corpus.csv,0,1,jo,,,one\n", "line 2: .*cannot be read as audio"),

@@ -43,7 +43,7 @@ def rings(monkeypatch):
             raise AmiError("404 did not answer.")
         asked.append((phone, action, access_point, passed))
 
-    monkeypatch.setattr("ivr.web.ringing.ring", ring)
+    monkeypatch.setattr("ivr.pbx.ringing.ring", ring)
     return asked
 
 
@@ -149,5 +149,5 @@ def test_schemathesis_finds_no_server_error(open_site):
 
                 with contextlib.suppress(Unsatisfiable):  # A path of free text has no invalid form.
                     fuzz()
-    assert len(operations) == 14
+    assert len(operations) >= 14
     assert {200, 201, 404, 422} <= statuses

@@ -25,7 +25,7 @@ def details_form(page):
 def test_a_page_left_open_saves_only_what_was_edited_on_it(console):
     number = console.service.people.add('Ada "<&>', groups=["lab", "staff"], admin=True).number
     admin, page = console.browser(), f"/people/{number}"
-    one, other = details_form(admin.get(page)), details_form(admin.get(page))
+    one, other = (details_form(admin.get(f"{page}/edit")) for _ in range(2))
     del one["admin"]
     admin.post(page, data=one | {"groups": "staff"})
     refused = admin.post(page, data=other | {"phone": "?"})
@@ -45,7 +45,7 @@ def test_two_edits_of_one_field_are_shown_as_a_conflict(console):
     people = console.service.people
     number = people.add("Ada", groups=["lab", "staff"]).number
     admin, page = console.browser(), f"/people/{number}"
-    stale = details_form(admin.get(page))
+    stale = details_form(admin.get(f"{page}/edit"))
     people.update(number, groups=["staff"])
     refused = admin.post(page, data=stale | {"groups": "lab, staff, night", "phone": "201"})
     assert (refused.status_code, "groups: staff" in refused.text, people.get(number).phone) == (409, True, None)

@@ -60,10 +60,10 @@ class Call:
     ) -> None:
         self.service = service
         name = access_point.strip().lower()
-        self._unread: DatabaseError | None = None
+        self._unread: Exception | None = None
         try:
             service.follow()
-        except DatabaseError as error:  # the call fails as it starts: the rules that are at hand may be old ones
+        except Exception as error:  # the call fails as it starts: the rules that are at hand may be old ones
             self._unread = error
         point = point or service.settings.access_points.get(name)
         self._known, self.point = point is not None, point or AccessPoint()
@@ -232,9 +232,10 @@ class Call:
     def _fail(self, result: Result, reason: Reason) -> Outcome:
         try:
             with self.service.database.writing() as session:
-                self.record.finish(session, self.service.vault, result, reason)
+                row = self.record.finish(session, self.service.vault, result, reason)
                 if guessed := self.record.guessing and result is not Result.ERROR:
                     self.source.count_failure(session)
+            self.record.logged_as(row)
             if guessed and self._after_failure:
                 self._after_failure()
         except Exception as error:

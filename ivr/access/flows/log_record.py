@@ -87,15 +87,16 @@ class LogRecord:
         self.user_id = user_id
         update_attempt(session, self.id, user_id=user_id, vocabulary=vocabulary)
 
-    def finish(self, session: Session, vault: Vault, result: Result, reason: Reason) -> None:
-        self.result = result
+    def finish(self, session: Session, vault: Vault, result: Result, reason: Reason) -> int:
+        """The row's id. A call that ends before it has begun gets its row here."""
+        self.result, row = result, self.id or self.begin(session)
         owner = self.user_id and user_by_id(session, self.user_id, for_update=True)
         erased = self.user_id is not None and owner is None
         if owner and self.fingerprints:
             remember(session, vault, owner.id, self.fingerprints, proven=not self.guessing)
         update_attempt(
             session,
-            self.id or self.begin(session),
+            row,
             seconds=self.seconds,
             result=result,
             reason=(self.true_reason if result is Result.REJECTED else None) or reason,
@@ -104,3 +105,4 @@ class LogRecord:
             answer_count=len(self.answers),
             answers=[] if erased else [asdict(answer) for answer in self.answers],
         )
+        return row
