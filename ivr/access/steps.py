@@ -141,7 +141,7 @@ class Conversation(Protocol):
         """The words in which consent is being asked for. This one does not block."""
 
     def heard_all(self, samples: Samples) -> bool:
-        """Whether these samples already hold every word of the phrase that was asked for."""
+        """Whether these samples already hold every word of the phrase that was asked for, or clearly an ID word."""
 
     def close(self, unfinished: Result = Result.HANGUP, cause: Reason = Reason.FAULT) -> Outcome:
         """End the conversation if it has not ended, and return its outcome. `cause` is that of an error."""

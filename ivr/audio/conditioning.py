@@ -8,6 +8,7 @@ from ivr.audio.talk import ducked, words_in_recording
 from ivr.audio.tones import tone_frames
 
 _HARMLESS_OFFSET = 0.01  # of the recording's peak
+_CLIPPED = 0.02  # of the samples, at each of the two limits
 _BASELINE = np.hanning(13)[1:-1] / 6  # over frames, so it follows nothing faster than 5 Hz
 _SHORTEST_GAP = 8  # samples; fewer zeros running are the sound's own
 
@@ -32,6 +33,9 @@ def without_offset(samples: Samples) -> Samples:
     """The offset may drift, and is absent from the gaps in which a phone sent nothing."""
     if len(samples) < FRAME or np.abs(_slow_part(samples)).max() <= _HARMLESS_OFFSET * np.abs(samples).max():
         return samples
+    peak = 0.99 * np.abs(samples).max()
+    if min(np.mean(samples >= peak), np.mean(samples <= -peak)) > _CLIPPED:
+        return samples  # Any change would hide the clipping, of which the caller has to be told.
     sent = np.ones_like(samples)
     starts, ends = stretches(samples == 0)
     gaps = ends - starts >= _SHORTEST_GAP

@@ -13,8 +13,7 @@ from ivr.dialog.prompts import PromptBook
 from ivr.outcomes import Outcome, Reason, Result
 from ivr.vocabulary import Phrase
 
-# An ID word has no known end, so only a pause can end it, and it is said in one breath.
-_ID_WORD = Listening(pause=0.2, longest=3.0)
+_PAUSE_AFTER_ID_WORD, _LONGEST_ID_WORD = 0.2, 3.0  # it is said in one breath
 _PAUSE_BETWEEN_WORDS = 1.5
 _PAUSE_AFTER_ONE_WORD = 0.22
 _SECONDS_A_WORD = 2.0
@@ -85,7 +84,7 @@ class Dialogue:
 
 def listening_for(phrase: Phrase | None, complete: Callable[[Samples], Awaitable[bool]]) -> Listening:
     if phrase is None:
-        return _ID_WORD
+        return Listening(_PAUSE_AFTER_ID_WORD, _LONGEST_ID_WORD, complete, known_words=False)
     words = len(phrase.words)
     return Listening(
         _PAUSE_BETWEEN_WORDS if words > 1 else _PAUSE_AFTER_ONE_WORD, _SECONDS_A_WORD * (words + 1), complete

@@ -58,7 +58,9 @@ class Listening:
     """The silence that ends it in any case."""
     longest: float
     complete: Callable[[Samples], Awaitable[bool]] | None = None
-    """Asked once in each shorter pause whether there is nothing more to wait for."""
+    """Asked once in each shorter pause whether there is nothing more to wait for. If so, those very samples are
+    the answer, so that they can be scored while the pause lasts."""
+    known_words: bool = True
 
 
 class Line(ABC):
@@ -137,7 +139,7 @@ class Line(ABC):
         turn = self._turn = Turn(prompt.samples, deaf_until, self._levels)
         self._turn_began = self._now()
         prompt_end = self._turn_began + prompt.seconds
-        asked_at, complete = -1, False
+        asked_at, whole = -1, None
         try:
             while not self._has_key(keys_from):
                 self._allow_for_silence(turn)
@@ -162,14 +164,15 @@ class Line(ABC):
                         return SILENCE
                 else:
                     pause = (turn.frames - speech.end) * FRAME_SECONDS
-                    whole = complete and asked_at == speech.end
-                    if (whole and pause >= SHORTEST_PAUSE) or _is_over(listening, speech, pause, waited):
-                        return self._answer(turn, speech)
+                    whole = whole if asked_at == speech.end else None
+                    if (whole is not None and pause >= SHORTEST_PAUSE) or _is_over(listening, speech, pause, waited):
+                        return self._answer(turn, speech, whole)
                     to_ask = listening.complete if asked_at != speech.end else None
                     if to_ask and pause >= _PAUSE_BEFORE_ASKING:
-                        asked_at, complete = speech.end, await to_ask(turn.answer(speech))
+                        asked_at, so_far = speech.end, turn.answer(speech)
+                        whole = so_far if await to_ask(so_far) else None
                         continue
-                    next_look = _PAUSE_BEFORE_ASKING if to_ask else SHORTEST_PAUSE if whole else listening.pause
+                    next_look = _PAUSE_BEFORE_ASKING if to_ask else listening.pause if whole is None else SHORTEST_PAUSE
                     rest = min(SHORTEST_PAUSE, max(next_look - pause, FRAME_SECONDS / 2))
                 await self._rest(rest)
             return None
@@ -178,11 +181,12 @@ class Line(ABC):
 
     def _may_be_far_talk(self, speech: Speech, listening: Listening) -> bool:
         """A first answer that waited for the prompt is taken on trust, where its words can show that it is whole."""
-        return speech.faint and not (self._levels.caller is None and speech.prompted and listening.complete)
+        telling = listening.complete is not None and listening.known_words
+        return speech.faint and not (self._levels.caller is None and speech.prompted and telling)
 
-    def _answer(self, turn: Turn, speech: Speech) -> Samples:
+    def _answer(self, turn: Turn, speech: Speech, whole: Samples | None = None) -> Samples:
         self._levels = speech.levels
-        return turn.answer(speech)
+        return turn.answer(speech) if whole is None else whole
 
     async def _collect_keys(self, most: int) -> str:
         """Hash ends an entry early, and star stands alone."""

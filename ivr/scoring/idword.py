@@ -112,15 +112,16 @@ class IdWordIndex:
         self._outlines = np.array([word.outline for word in words.values()])
         warped_distance(np.zeros((1, 1), np.float32))  # Loads the compiled loop before a caller has to wait for it.
 
-    def identify(self, samples: Samples) -> int | None:
-        """The owner's number, or None if it is nobody's ID word."""
+    def identify(self, samples: Samples, *, clearly: bool = False) -> int | None:
+        """The owner's number, or None if it is nobody's ID word. `clearly` asks as much as of a user's own takes."""
         answer = self._hear(samples, ())
         if not answer.quality.has_speech:
             return None
         said = IdWord.of("", [answer])
         likeness = {owner: word.likeness(said) for owner, word in self._shortlist(said)}
         best = max(likeness, key=likeness.__getitem__, default=None)
-        return best if best is not None and likeness[best] > bundle().id_words.somebody_above else None
+        least = bundle().id_words.confusable_above if clearly else bundle().id_words.somebody_above
+        return best if best is not None and likeness[best] > least else None
 
     def confusable(self, takes: Sequence[Samples], owner: int | None = None) -> bool:
         """Whether new takes are too like somebody else's ID word. Another voice may well have the same name."""

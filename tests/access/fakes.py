@@ -157,7 +157,7 @@ def _whose_and_which(samples):
 class IdWordIndex:
     owners: dict
 
-    def identify(self, samples):
+    def identify(self, samples, clearly=False):
         return self.owners.get(_whose_and_which(samples))
 
     def confusable(self, takes, owner):

@@ -40,6 +40,19 @@ def test_each_result_is_announced_once_whatever_a_subscriber_does(service):
     assert [entry.result for entry in service.log.search()] == ["accepted", "error", "busy", "accepted"]
 
 
+def test_an_answer_that_was_scored_in_its_pause_is_not_scored_again(service, monkeypatch):
+    ada, conversation = enrolled(service, "ada"), service.verification()
+    conversation.start()
+    words = conversation.reply(ada).phrase.words
+    assert conversation.heard_all(say("ada", words))
+    step = conversation.reply(say("eve", words))
+    assert conversation.heard_all(said := say("ada", step.phrase.words))
+    monkeypatch.setattr(service.engines.of(service.vocabulary("digits")), "hear", lambda *_, **__: 1 / 0)
+    conversation.reply(said)
+    conversation.close()
+    assert [answer.verdict for answer in service.log.search()[0].answers] == ["mismatch", "match"]
+
+
 def test_an_outcome_is_final(service):
     ada, conversation = enrolled(service, "ada"), service.verification()
     conversation.start()

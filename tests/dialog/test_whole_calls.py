@@ -127,7 +127,7 @@ def wrong_words(caller, names):
 
 def too_loud(caller, names):
     takes = [caller.voice.say(name.removeprefix("words/")) for name in names if name.startswith("words/")]
-    return caller.utterance([np.clip(take * 300, -0.98, 0.98) for take in takes])
+    return caller.utterance([np.clip(take * 60, -0.98, 0.98) for take in takes])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import logging
 import threading
 from collections.abc import Callable, Collection, Generator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -71,6 +71,7 @@ class Call:
         self.language = self.point.language or self.vocabulary.language
         self._engine: Engine | None = None
         self._claimant: Claimant | None = None
+        self._ahead: tuple[Samples, object] | None = None
         self._brief, self._rung, self._for_user = False, False, ""
         self._notices: tuple[Notice, ...] = ()
         self.wording: str | None = None
@@ -97,11 +98,23 @@ class Call:
     def heard_all(self, samples: Samples) -> bool:
         step, engine = self._step, self._engine
         try:
-            phrase = step.phrase if isinstance(step, Ask) else None
-            return bool(phrase and engine and engine.heard_all(samples, phrase.words, self._claimant))
+            if not isinstance(step, Ask):
+                return False
+            found: object = None
+            if step.topic is Topic.ID_WORD:
+                found = self.service.id_words.identify(samples, clearly=True)
+            elif step.phrase and engine and engine.heard_all(samples, step.phrase.words, self._claimant):
+                found = engine.hear(samples, step.phrase.words)
+            self._ahead = None if found is None else (samples, found)
+            return found is not None
         except Exception:
             logger.exception("Listening for the end of an answer failed")
             return False
+
+    def heard[Found](self, samples: Samples, work: Callable[[Samples], Found]) -> Found:
+        """`work(samples)`, unless that was done already in the pause that ended them."""
+        ahead, self._ahead = self._ahead, None
+        return cast(Found, ahead[1]) if ahead and ahead[0] is samples else work(samples)
 
     def ask(self, topic: Topic, **how: Any) -> Ask:
         first = topic not in self._topics

@@ -112,7 +112,7 @@ def _by_id_word(call: Call) -> Script[Claim]:
             return _keyed(call, reply)
         problem = Problem.NO_SPEECH
         if len(samples := speech_of(reply)):
-            owner = service.id_words.identify(samples)
+            owner = call.heard(samples, service.id_words.identify)
             if owner is not None and (user := _only_user(call, id=owner)):
                 return Claim(user.number, user)
             problem = Problem.NOT_RECOGNISED

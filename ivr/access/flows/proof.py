@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ivr.access.flows.call import Call, Refusal
@@ -111,7 +112,7 @@ class Proof:
         return phrase
 
     def judge(self, phrase: Phrase, samples: Samples) -> Judgement:
-        answer, record = self.engine.hear(samples, phrase.words), self._call.record
+        answer, record = self._call.heard(samples, partial(self.engine.hear, words=phrase.words)), self._call.record
         judgement = self._verification.judge(answer) if self._verification else _against_nobody(answer)
         self.judged.append((answer, judgement))
         score = round(judgement.score, 2) if self.voice and judgement.score is not None else None

@@ -1,6 +1,7 @@
 """Recording takes that are fit to be references, asking again for those that are not."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ivr.access.flows.call import Call, Refusal, Script, speech_of
 from ivr.access.steps import PROBLEM_OF, Notice, Problem, Topic
@@ -58,7 +59,7 @@ def record_takes(
             marks = {(len(phrases) + 1) // 2: [Notice.HALFWAY], len(phrases) - 1: [Notice.LAST_ONE]}
             call.tell(*marks.get(index, ()))
         reply = yield call.ask(topic, phrase=phrase, problem=problem, speech=True, progress=(index + 1, len(phrases)))
-        answer, problem = engine.hear(speech_of(reply), phrase.words if phrase else ()), None
+        answer, problem = call.heard(speech_of(reply), partial(engine.hear, words=phrase.words if phrase else ())), None
         good[index] = answer
         # A take that disagrees with its fellows shows only once they are there, so all are reviewed each time.
         reviewed = [answer.flaw] if answer.flaw else engine.review_takes([*earlier, *good.values()])[len(earlier) :]

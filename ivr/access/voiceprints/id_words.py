@@ -35,9 +35,9 @@ class IdWords:
         self._index: IdWordIndex | None = None
         self._by_voice: dict[int, IdWord] = {}
 
-    def identify(self, samples: Samples) -> int | None:
+    def identify(self, samples: Samples, *, clearly: bool = False) -> int | None:
         """The id of the user whose word this seems to be."""
-        return self.index().identify(samples)
+        return self.index().identify(samples, clearly=clearly)
 
     def model(self, takes: Sequence[Take]) -> IdWord:
         return self._engines.of_id_words().id_word([take.reference.samples for take in takes])
