@@ -16,10 +16,11 @@ from ivr.audio import Samples
 from ivr.audio.files import decode_audio
 from ivr.dialog.pico import Pico
 from ivr.errors import InputError
+from ivr.hub import hub
 from ivr.packages import find_espeak, python_packages
 
 ESPEAK, PICO = "espeak:", "pico:"
-_PIPER_PACKAGES = ("piper-tts>=1.3,<2", "huggingface-hub>=0.30")
+_PIPER_PACKAGES = ("piper-tts>=1.9,<2",)
 """The `prompts` extra. Piper is under the GPL, so it is not installed with Voicelatch."""
 _PIPER_VOICES = "rhasspy/piper-voices"
 _PIPER_PACE = 0.85  # its voices come from audiobooks, and callers hear these prompts every day
@@ -33,7 +34,7 @@ def load_speaker(voice: str) -> Speaker:
         return lambda text: espeak(text, voice.removeprefix(ESPEAK), "-s", "150")
     if voice.startswith(PICO):
         return Pico(voice.removeprefix(PICO)).speak
-    if not (find_spec("piper") and find_spec("huggingface_hub")):
+    if not find_spec("piper"):
         sys.path.append(str(python_packages(*_PIPER_PACKAGES)))
     from piper import PiperVoice, SynthesisConfig
 
@@ -65,8 +66,6 @@ def espeak(text: str, voice: str, *options: str) -> Samples:
 
 
 def _published_model(voice: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
     form = re.fullmatch(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)", voice)
     if not form:
         raise InputError(
@@ -75,7 +74,7 @@ def _published_model(voice: str) -> Path:
     locale, language, name, quality = form.groups()
     path = f"{language}/{locale}/{name}/{quality}/{voice}.onnx"
     try:
-        hf_hub_download(_PIPER_VOICES, f"{path}.json")
-        return Path(hf_hub_download(_PIPER_VOICES, path))
+        hub().hf_hub_download(_PIPER_VOICES, f"{path}.json")
+        return Path(hub().hf_hub_download(_PIPER_VOICES, path))
     except OSError as error:
         raise InputError(f"the Piper voice {voice} cannot be downloaded: {error}") from error

@@ -46,7 +46,8 @@ def test_an_answer_that_was_scored_in_its_pause_is_not_scored_again(service, mon
     words = conversation.reply(ada).phrase.words
     assert conversation.heard_all(say("ada", words))
     step = conversation.reply(say("eve", words))
-    assert conversation.heard_all(said := say("ada", step.phrase.words))
+    said = say("ada", step.phrase.words)
+    assert conversation.heard_all(said)
     monkeypatch.setattr(service.engines.of(service.vocabulary("digits")), "hear", lambda *_, **__: 1 / 0)
     conversation.reply(said)
     conversation.close()

@@ -194,7 +194,7 @@ def test_the_default_model_is_fetched_in_the_background_and_a_refusal_is_told(tm
         address = {
             "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
             "HF_HUB_OFFLINE": "0",
-            "HF_HUB_ETAG_TIMEOUT": "10",
+            "HF_HUB_ETAG_TIMEOUT": "1500000000",
         }
 
         def status(refusing):

@@ -12,6 +12,7 @@ import soxr
 from ivr.audio import RATE, Floats, Samples
 from ivr.audio.conditioning import conditioned
 from ivr.errors import InputError
+from ivr.hub import hub
 from ivr.scoring.answer import Answer
 from ivr.scoring.arrays import unit
 from ivr.scoring.speaker.network import open_model
@@ -27,10 +28,9 @@ def is_repository(name: str) -> bool:
 
 def fetch(repository: str, cache: Path | None, *, download: bool) -> Path:
     """The ONNX file of a Hugging Face repository. A copy that is here already is never replaced."""
-    from huggingface_hub import snapshot_download
 
     def onnx_files(*, local: bool) -> list[Path]:
-        folder = snapshot_download(repository, allow_patterns="*.onnx", cache_dir=cache, local_files_only=local)
+        folder = hub().snapshot_download(repository, allow_patterns="*.onnx", cache_dir=cache, local_files_only=local)
         return sorted(Path(folder).rglob("*.onnx"))
 
     found: list[Path] = []
