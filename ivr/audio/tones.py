@@ -32,6 +32,8 @@ def tone_frames(spectra: Spectra) -> Mask:
     others = peaks * _ELSEWHERE[first]
     second = others.argmax(axis=1)
     purity = (peaks[frames, first] + others[frames, second]) / total
+    if np.count_nonzero(purity > _PURE) < 2:
+        return tones
     second = np.where(others[frames, second] > _SECOND_PEAK * peaks[frames, first], second, first)
     low, high = np.minimum(first, second), np.maximum(first, second)
     pure = (purity > _PURE) & (HERTZ[high] >= _LOWEST_HZ)

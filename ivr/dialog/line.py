@@ -81,11 +81,6 @@ class Line(ABC):
     def play(self, samples: Samples) -> None:
         """Start playing these samples at once, in place of whatever is playing. No samples mean silence."""
 
-    @property
-    def unsent_seconds(self) -> float:
-        """Of what is playing, on a line that paces its own audio."""
-        return 0
-
     def hear(self, samples: Samples) -> None:
         if self.tap:
             self.tap(samples)
@@ -113,8 +108,6 @@ class Line(ABC):
         end = self._now() + prompt.seconds + _PLAY_OUT
         while self._now() < end:
             await self._rest(end - self._now())
-            if unsent := self.unsent_seconds:  # a node that has stalled is behind the clock
-                end = max(end, self._now() + unsent + _PLAY_OUT)
 
     async def ask(self, prompt: Prompt, *, keys: int = 0, speech: Listening | None = None) -> Reply:
         """Play a prompt, and return up to `keys` keys or a spoken answer. Either is empty if the caller gave none."""

@@ -1,4 +1,4 @@
-"""A node: one process, with one loop that paces all audio and a few threads for everything that blocks."""
+"""A node: one loop that follows all calls, a few threads for everything that blocks, and a pacer for the audio."""
 
 import asyncio
 import contextlib
@@ -116,8 +116,9 @@ class Node:
             stack.push_async_callback(self._announcing.aclose)
             await self._announce()
             await stack.enter_async_context(self.desk.running())
-            chores = [asyncio.create_task(self._switchboard.pace()), asyncio.create_task(self._keep_house())]
+            chores = [asyncio.create_task(self._switchboard.pacing.run()), asyncio.create_task(self._keep_house())]
             stack.push_async_callback(_cancel, chores)
+            await self._switchboard.pacing.started.wait()
 
             stack.callback(self._audio.close)
             await self._listen(self._settings, self._post.agi if self._post else None)

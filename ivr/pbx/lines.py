@@ -1,4 +1,4 @@
-"""The two lines that a PBX opens to the audio port, and the clock that paces them."""
+"""The two lines that a PBX opens to the audio port, and how each connection finds its call."""
 
 import asyncio
 import logging
@@ -9,88 +9,70 @@ from uuid import UUID, uuid4
 
 from ivr.audio import Samples
 from ivr.audio.files import from_pcm, to_pcm
-from ivr.audio.frames import FRAME, FRAME_SECONDS
+from ivr.audio.frames import FRAME
 from ivr.dialog.line import Line
+from ivr.pbx import pacer
 from ivr.pbx.audiosocket import LONGEST_PAYLOAD, AudioSocketError, Decoder, Message, MessageKind
-from ivr.pbx.batch_write import write_each
 from ivr.pbx.gate import Gate
+from ivr.pbx.pacing import Order, Pacing
 
 log = logging.getLogger(__name__)
 
 _FRAME_BYTES = 2 * FRAME
-_SILENT_FRAME = bytes(Message(MessageKind.AUDIO, bytes(_FRAME_BYTES)))
-_MOST_UNSENT_BYTES = 2**21
-_MOST_FRAMES_TO_CATCH_UP = 10
 _GREETING_SECONDS = 5
 
 
 class PbxLine(Line):
+    idle_frame = b""
+    """What the pacer sends every 20 ms while nothing is playing."""
+
     def __init__(self) -> None:
         super().__init__()
         self.connected = asyncio.Event()
-        self._transport: asyncio.Transport | None = None
+        self._order: Order = lambda *_: None
+        self._decoder: Decoder | None = None
 
-    def connect(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
+    def connect(self, order: Order, decoder: Decoder, early: Iterable[Message]) -> None:
+        """`decoder` has read the greeting, and with it the `early` messages."""
+        self._order, self._decoder = order, decoder
         self.connected.set()
+        self._take(early)
 
-    def next_frame(self) -> bytes:
-        """Asked for every 20 ms. Empty if there is none to send."""
-        return b""
-
-    @staticmethod
-    def send_frames(lines: Iterable[PbxLine]) -> None:
-        direct = []
-        for line in lines:
-            if (transport := line._transport) and not transport.is_closing() and (frame := line.next_frame()):
-                if transport.get_write_buffer_size():  # it must not overtake what is waiting
-                    line._send(frame)
-                else:
-                    direct.append((line, transport.get_extra_info("socket").fileno(), frame))
-        taken = write_each([(descriptor, frame) for _, descriptor, frame in direct])
-        for (line, _, frame), count in zip(direct, taken, strict=True):
-            if count < len(frame):
-                line._send(frame[count:])
+    def receive(self, data: bytes) -> None:
+        try:
+            self._take(self._decoder.feed(data) if self._decoder else ())
+        except Exception as error:  # One call's fault must not stop the audio of the others.
+            log.warning("Closed an audio connection: %s", error, exc_info=not isinstance(error, AudioSocketError))
+            self.abort()
 
     def end(self) -> None:
         """Hand the call back. Asterisk then closes the connection: some versions spin if we close it first."""
-        self._send(bytes(Message(MessageKind.END)))
+        self._order(pacer.END, bytes(Message(MessageKind.END)))
 
     def abort(self) -> None:
-        if self._transport:
-            self._transport.abort()
+        self._decoder = None
+        self._order(pacer.CLOSE, b"")
 
-    def _send(self, data: bytes) -> None:
-        if self._transport and not self._transport.is_closing():
-            self._transport.write(data)
-            if self._transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
-                self._transport.abort()
+    def _take(self, messages: Iterable[Message]) -> None:
+        for kind, payload in messages:
+            if kind is MessageKind.AUDIO:
+                self.hear(from_pcm(payload))
+            elif kind is MessageKind.KEY:
+                self.press(chr(payload[0]))
+            else:
+                self.abort()
+                return
 
 
 class AudioSocketLine(PbxLine):
     """Asterisk passes each frame on as it comes, and gives up after two seconds without one."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._unplayed = memoryview(b"")
-        self._ended = False
+    idle_frame = bytes(Message(MessageKind.AUDIO, bytes(_FRAME_BYTES)))
 
     def play(self, samples: Samples) -> None:
-        self._unplayed = memoryview(to_pcm(samples))
-
-    @property
-    def unsent_seconds(self) -> float:
-        return len(self._unplayed) / _FRAME_BYTES * FRAME_SECONDS
-
-    def next_frame(self) -> bytes:
-        if self._ended:
-            return b""
-        frame, self._unplayed = self._unplayed[:_FRAME_BYTES], self._unplayed[_FRAME_BYTES:]
-        return bytes(Message(MessageKind.AUDIO, bytes(frame).ljust(_FRAME_BYTES, b"\0"))) if frame else _SILENT_FRAME
-
-    def end(self) -> None:
-        self._ended = True
-        super().end()
+        sound, header = to_pcm(samples), self.idle_frame[:-_FRAME_BYTES]
+        frames = (sound[start : start + _FRAME_BYTES] for start in range(0, len(sound), _FRAME_BYTES))
+        self._order(pacer.PLAY, b"".join(header + frame.ljust(_FRAME_BYTES, b"\0") for frame in frames))
 
 
 class RelayLine(PbxLine):
@@ -100,7 +82,7 @@ class RelayLine(PbxLine):
         sound = to_pcm(samples)
         starts = range(0, len(sound), LONGEST_PAYLOAD)
         parts = [Message(MessageKind.PROMPT_PART, sound[start : start + LONGEST_PAYLOAD]) for start in starts]
-        self._send(b"".join(map(bytes, [*parts, Message(MessageKind.PLAY)])))
+        self._order(pacer.SEND, b"".join(map(bytes, [*parts, Message(MessageKind.PLAY)])))
 
 
 class Switchboard:
@@ -109,8 +91,7 @@ class Switchboard:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._expected: dict[UUID, PbxLine] = {}
-        self._lines: set[PbxLine] = set()
-        self._in_use = asyncio.Event()
+        self.pacing = Pacing()
         self.silent_connections = 0
         """How many were opened and closed without a byte."""
 
@@ -118,42 +99,30 @@ class Switchboard:
     def expecting(self, line: PbxLine) -> Iterator[UUID]:
         token = uuid4()
         self._expected[token] = line
-        self._lines.add(line)
-        self._in_use.set()
         try:
             yield token
         finally:
             self._expected.pop(token, None)
-            self._lines.remove(line)
             line.abort()
 
     def connection(self) -> asyncio.Protocol:
-        return _Connection(self._gate, lambda token: self._expected.pop(token, None), self._count_silent)
+        return _Greeting(self._gate, self.pacing, lambda token: self._expected.pop(token, None), self._count_silent)
 
     def _count_silent(self) -> None:
         self.silent_connections += 1
 
-    async def pace(self) -> None:
-        """One clock for all calls. It sleeps while there are none."""
-        now = asyncio.get_running_loop().time
-        write_each([])  # loads the compiled loop before the first call
-        while await self._in_use.wait():
-            due = now()
-            while self._lines:
-                PbxLine.send_frames(self._lines)
-                due = max(due + FRAME_SECONDS, now() - _MOST_FRAMES_TO_CATCH_UP * FRAME_SECONDS)
-                await asyncio.sleep(due - now())
-            self._in_use.clear()
 
+class _Greeting(asyncio.Protocol):
+    """A connection until it has said which call it is."""
 
-class _Connection(asyncio.Protocol):
-    def __init__(self, gate: Gate, claim: Callable[[UUID], PbxLine | None], was_silent: Callable[[], None]) -> None:
-        self._gate = gate
+    def __init__(
+        self, gate: Gate, pacing: Pacing, claim: Callable[[UUID], PbxLine | None], was_silent: Callable[[], None]
+    ) -> None:
+        self._gate, self._pacing = gate, pacing
         self._claim = claim
         self._was_silent = was_silent
         self._heard = False
         self._decoder = Decoder()
-        self._line: PbxLine | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -164,10 +133,14 @@ class _Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._heard = True
         try:
-            for message in self._decoder.feed(data):
-                self._receive(message)
-        except AudioSocketError as error:
-            log.log(logging.WARNING if self._line else logging.DEBUG, "Closed an audio connection: %s", error)
+            if messages := self._decoder.feed(data):
+                kind, token = messages[0]
+                if not (kind is MessageKind.UUID and (line := self._claim(UUID(bytes=token)))):
+                    raise AudioSocketError("no call expects it")
+                line.connect(self._pacing.adopt(self._transport, line, line.idle_frame), self._decoder, messages[1:])
+        except (AudioSocketError, OSError) as error:
+            level = logging.ERROR if isinstance(error, OSError) else logging.DEBUG
+            log.log(level, "Closed an audio connection: %s", error)
             self._transport.abort()
 
     def eof_received(self) -> None:
@@ -177,20 +150,3 @@ class _Connection(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         self._deadline.cancel()
         self._gate.release(self._transport)
-        if self._line:
-            self._line.hang_up()
-
-    def _receive(self, message: Message) -> None:
-        if self._line is None:
-            self._line = self._claim(UUID(bytes=message.payload)) if message.kind is MessageKind.UUID else None
-            if self._line is None:
-                raise AudioSocketError("no call expects it")
-            self._deadline.cancel()
-            self._gate.release(self._transport)
-            self._line.connect(self._transport)
-        elif message.kind is MessageKind.AUDIO:
-            self._line.hear(from_pcm(message.payload))
-        elif message.kind is MessageKind.KEY:
-            self._line.press(chr(message.payload[0]))
-        else:
-            self._transport.abort()

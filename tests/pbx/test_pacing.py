@@ -1,75 +1,97 @@
+"""The pacer, a real process, between a line and a stand-in for the PBX."""
+
 import asyncio
-import socket
+import contextlib
+import time
+from ipaddress import ip_network
 
 import numpy as np
-import uvloop
+import psutil
+import pytest
 
-from benchmarks.rehearsal import rehearse
 from ivr.audio import RATE
 from ivr.audio.files import to_pcm
-from ivr.audio.frames import FRAME, FRAME_SECONDS
-from ivr.dialog.line import Prompt
-from ivr.pbx.audiosocket import Decoder, MessageKind
-from ivr.pbx.lines import AudioSocketLine, PbxLine
+from ivr.dialog.line import HangUp, Prompt
+from ivr.pbx.audiosocket import Decoder, Message, MessageKind
+from ivr.pbx.gate import Gate
+from ivr.pbx.lines import AudioSocketLine, RelayLine, Switchboard
+
+SOUNDS = np.random.default_rng(0).uniform(-1, 1, (2, RATE // 2)).astype(np.float32)
 
 
-def test_a_prompt_is_sent_to_its_end_after_the_node_has_stalled():
-    async def scene(_):
-        line, frames = AudioSocketLine(), 0
-        saying = asyncio.create_task(line.say(Prompt(np.zeros(RATE, np.float32))))
-        await asyncio.sleep(0.6)
-        while not saying.done():
-            line.next_frame()
-            frames += 1
-            await asyncio.sleep(FRAME_SECONDS)
-        return frames * FRAME_SECONDS
+@pytest.fixture
+async def connect():
+    """Makes a line, and the PBX's reader and writer. `early` comes in one piece with the greeting."""
+    board = Switchboard(Gate([ip_network("127.0.0.0/8")]))
+    pacing = asyncio.create_task(board.pacing.run())
+    await board.pacing.started.wait()
+    with contextlib.ExitStack() as stack:
+        server = await asyncio.get_running_loop().create_server(board.connection, "127.0.0.1")
+        stack.callback(server.close)
 
-    assert 1 <= rehearse(scene, lambda *_: None) < 1.2
+        async def connect(kind=AudioSocketLine, early=b""):
+            token = stack.enter_context(board.expecting(line := kind()))
+            reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+            stack.callback(writer.close)
+            writer.write(bytes(Message(MessageKind.UUID, token.bytes)) + early)
+            await asyncio.wait_for(line.connected.wait(), 5)
+            return line, reader, writer
 
-
-async def connected_line():
-    """A line with a small buffer, and the PBX's end of it."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        ours = socket.create_connection(server.getsockname())
-        theirs, _ = server.accept()
-    ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-    theirs.setblocking(False)
-    transport, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, sock=ours)
-    line = AudioSocketLine()
-    line.connect(transport)
-    return line, transport, theirs
+        yield connect
+    pacing.cancel()
+    await asyncio.wait([pacing])
 
 
-def test_each_line_gets_its_own_audio_in_order_though_one_pbx_is_slow_and_one_has_gone():
-    async def scene():
-        ends, frames = [await connected_line() for _ in range(3)], 1000
-        lines, sounds = [line for line, *_ in ends], np.random.default_rng(0).uniform(-1, 1, (3, frames * FRAME))
-        for line, sound in zip(lines, sounds, strict=True):
-            line.play(sound.astype(np.float32))
-        ends[2][2].close()
+async def sound_until_the_end(reader):
+    decoder, messages = Decoder(), []
+    while not messages or messages[-1].kind is not MessageKind.END:
+        messages += decoder.feed(await asyncio.wait_for(reader.readexactly(1), 10))
+    return b"".join(message.payload for message in messages)
 
-        async def receive(pbx):
-            decoder, messages = Decoder(), []
-            with pbx:
-                while not messages or messages[-1].kind is not MessageKind.END:
-                    messages += decoder.feed(await asyncio.get_running_loop().sock_recv(pbx, 3000))
-            return b"".join(message.payload for message in messages)
 
-        async def send_half():
-            for _ in range(frames // 2):
-                PbxLine.send_frames([*lines, AudioSocketLine()])
-                await asyncio.sleep(0)
+async def test_each_line_gets_its_own_prompt_to_its_end_while_the_node_stalls(connect):
+    ends = [await connect() for _ in SOUNDS]
+    for (line, _, _), sound in zip(ends, SOUNDS, strict=True):
+        line.play(sound)
+        line.end()
+    time.sleep(0.6)  # noqa: ASYNC251
+    for (_, reader, _), sound in zip(ends, SOUNDS, strict=True):
+        assert (await sound_until_the_end(reader)).endswith(to_pcm(sound))
 
-        quick = asyncio.create_task(receive(ends[0][2]))
-        await send_half()
-        assert ends[1][1].get_write_buffer_size() and ends[2][1].is_closing()
-        received = asyncio.gather(quick, receive(ends[1][2]))
-        await send_half()
-        for line in lines:
-            line.end()
-        assert await asyncio.wait_for(received, 30) == [to_pcm(sound.astype(np.float32)) for sound in sounds[:2]]
-        for line in lines:
-            line.abort()
 
-    uvloop.run(scene())
+async def test_what_follows_the_greeting_is_not_lost_in_the_hand_over(connect):
+    keys = b"".join(bytes(Message(MessageKind.KEY, key)) for key in (b"4", b"2"))
+    line, _, writer = await connect(early=keys[:-2])
+    writer.write(keys[-2:])
+    assert await line.ask(Prompt(SOUNDS[0]), keys=2) == "42"
+
+
+async def test_a_pbx_that_has_gone_or_reads_nothing_ends_only_its_own_call(connect):
+    (gone, _, writer), (slow, _, _), (line, reader, _) = await connect(), await connect(RelayLine), await connect()
+    writer.close()
+    for _ in range(40):
+        slow.play(np.zeros(60 * RATE, np.float32))
+    for each in (gone, slow):
+        with pytest.raises(HangUp):
+            await each.wait(10)
+    await line.say(Prompt(SOUNDS[0]))
+    line.end()
+    assert to_pcm(SOUNDS[0]) in await sound_until_the_end(reader)
+
+
+async def test_a_pacer_that_dies_ends_its_calls_and_is_replaced(connect):
+    def pacers():
+        return [each for each in psutil.Process().children() if "pacer.py" in " ".join(each.cmdline())]
+
+    line, _, _ = await connect()
+    [first] = pacers()
+    first.kill()
+    with pytest.raises(HangUp):
+        await line.wait(10)
+    while not pacers():  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    await asyncio.sleep(0.1)
+    line, reader, _ = await connect()
+    line.play(SOUNDS[0])
+    line.end()
+    assert (await sound_until_the_end(reader)).endswith(to_pcm(SOUNDS[0]))

@@ -69,7 +69,6 @@ def admit(
         voice = note_answers(session, call, proof) if proof else None
         result, reason = _objection(session, call, user, how) or (Result.ACCEPTED, how)
         if result is Result.ACCEPTED:
-            mark_active(user)
             if first_pin and not user.pin:
                 store_pin(session, service.vault, user, first_pin)
                 note(session, voice_actor(user.number), "set PIN", user.id)
@@ -78,6 +77,7 @@ def admit(
             if proof and voice:
                 learnt = proof.to_learn(with_pin=how is not Reason.VOICE) if learning else []
                 store_references(session, call, voice, learnt, repair)
+            mark_active(user)
             user.successes += 1
             user.expert = user.expert or user.successes >= service.settings.enrolment.expert_after
         record.finish(session, service.vault, result, reason)

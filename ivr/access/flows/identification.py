@@ -31,6 +31,8 @@ def identify(call: Call, passed: str) -> Script[Claim]:
 
 def take_language(call: Call, claim: Claim) -> None:
     """A number that is nobody's gets the language of some user, or a language would show that a number exists."""
+    if claim.user and not claim.user.language:
+        return
     with call.service.database.reading() as session:
         user = claim.user or some_user(session, int(call.service.vault.digest("language", claim.key), 16))
         enrolled = vocabularies_of(session, user.id) if user and user.language else []

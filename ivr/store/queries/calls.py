@@ -1,10 +1,12 @@
 """The rows that a call writes as it goes: its place in the log, and a challenge or call-back that it belongs to."""
 
-from sqlalchemy import delete, update
+from sqlalchemy import bindparam, delete, update
 from sqlalchemy.orm import Session
 
-from ivr.store.tables import Attempt, OpenChallenge
+from ivr.store.tables import Attempt, Base, OpenChallenge
 from ivr.store.web_tables import CallBack
+
+_UPDATE_ATTEMPT = update(Base.metadata.tables[Attempt.__tablename__]).filter_by(id=bindparam("attempt"))
 
 
 def attempt_row(session: Session, attempt: int | None) -> Attempt:
@@ -12,7 +14,7 @@ def attempt_row(session: Session, attempt: int | None) -> Attempt:
 
 
 def update_attempt(session: Session, attempt: int | None, **values: object) -> None:
-    session.execute(update(Attempt).filter_by(id=attempt).values(**values))
+    session.execute(_UPDATE_ATTEMPT, {"attempt": attempt, **values})
 
 
 def take_challenge(session: Session, digest: str) -> OpenChallenge | None:

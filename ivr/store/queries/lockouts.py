@@ -13,6 +13,7 @@ PIN_CLAIM = " pin"
 """Ends the claim that counts a user's wrong PINs. Were they counted with the rest, whoever could pass by voice at one
 access point could clear the count there, and guess the PIN at another without end."""
 _CLEAR_AT = select(Throttle.source, Throttle.clear_at).where(Throttle.source.in_(bindparam("sources")))
+_FORGIVE = delete(Lockout).where(Lockout.claim.in_(bindparam("claims"))).execution_options(synchronize_session=False)
 
 
 def running_locks(session: Session) -> Iterable[Lockout]:
@@ -20,7 +21,7 @@ def running_locks(session: Session) -> Iterable[Lockout]:
 
 
 def forgive(session: Session, *claims: str) -> None:
-    session.execute(delete(Lockout).where(Lockout.claim.in_(claims)))
+    session.execute(_FORGIVE, {"claims": claims})
 
 
 def clear_times(session: Session, sources: list[str]) -> dict[str, datetime]:

@@ -6,8 +6,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from enum import StrEnum
+from functools import cache
 
-from sqlalchemy import ColumnElement, Select, Text, and_, cast, delete, false, func, literal_column, or_, select, true
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    delete,
+    false,
+    func,
+    literal_column,
+    or_,
+    select,
+    true,
+)
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased, selectinload
 
 from ivr import clock
@@ -84,14 +99,17 @@ def user_by_id(session: Session, user_id: int | None, *, for_update: bool = Fals
 
 
 def only_user(session: Session, *, trial: bool, **columns: str | int) -> User | None:
-    return _only(session, select(User).filter_by(trial=trial, **columns))
+    users = session.scalars(_with_columns(*columns), {"trial": trial, **columns}).all()
+    return users[0] if len(users) == 1 else None
+
+
+@cache
+def _with_columns(*columns: str) -> Select[User]:
+    return select(User).filter_by(**{name: bindparam(name) for name in ("trial", *columns)}).limit(2)
 
 
 def only_user_with_phone(session: Session, phone: str, country: str | None, *, trial: bool) -> User | None:
-    return _only(session, select(User).where(is_phone(session, User.phone, phone, country)).filter_by(trial=trial))
-
-
-def _only(session: Session, query: Select[User]) -> User | None:
+    query = select(User).where(is_phone(session, User.phone, phone, country)).filter_by(trial=trial)
     users = session.scalars(query.limit(2)).all()
     return users[0] if len(users) == 1 else None
 

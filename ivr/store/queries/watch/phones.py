@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from ivr import clock
@@ -15,13 +15,13 @@ FORGET_PHONE_AFTER = timedelta(days=90)
 """Without use. Desks change hands."""
 _MOST_PHONES = 20
 _LATEST_CALLS = 200
+_LATELY = (KnownPhone.user_id == bindparam("user")) & (KnownPhone.used_at > bindparam("since"))
+_KNOWN = select(KnownPhone.phone).where(_LATELY).order_by(KnownPhone.used_at.desc())
 
 
 def known_phones(session: Session, user_id: int) -> Sequence[str]:
     """The last used first."""
-    lately = KnownPhone.used_at > clock.now() - FORGET_PHONE_AFTER
-    query = select(KnownPhone.phone).where(KnownPhone.user_id == user_id, lately)
-    return session.scalars(query.order_by(KnownPhone.used_at.desc())).all()
+    return session.scalars(_KNOWN, {"user": user_id, "since": clock.now() - FORGET_PHONE_AFTER}).all()
 
 
 def remember_phone(session: Session, user_id: int, phone: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-from sqlalchemy import delete, distinct, func, select, update
+from sqlalchemy import bindparam, delete, distinct, func, select, update
 from sqlalchemy.orm import Session
 
 from ivr import clock
@@ -17,6 +17,8 @@ from ivr.store.vault import Sealed, Vault
 from ivr.store.watch_tables import RefusedVoice, VoiceVector, WatchedVoice
 
 _MOST_COMPARED = 500
+_RUNNING = WatchedVoice.until.is_(None) | (WatchedVoice.until > bindparam("now"))
+_WATCHED = select(WatchedVoice).where(_RUNNING).order_by(WatchedVoice.id.desc())
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +103,7 @@ def calls_accepted(session: Session, since: datetime) -> int:
 
 
 def watched_rows(session: Session) -> Sequence[WatchedVoice]:
-    running = WatchedVoice.until.is_(None) | (WatchedVoice.until > clock.now())
-    return session.scalars(select(WatchedVoice).where(running).order_by(WatchedVoice.id.desc())).all()
+    return session.scalars(_WATCHED, {"now": clock.now()}).all()
 
 
 def watched_voices(session: Session, vault: Vault, stamp: str | None) -> list[Watched]:
