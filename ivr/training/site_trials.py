@@ -19,6 +19,8 @@ MOST_TRIED = 24
 """More would take longer than the answer is worth: every user is tried against every other."""
 _MOST_ANSWERS = 4
 _CONFIDENCE = 0.95
+_LEAST_KNOWN, _MOST_LOST = 2 / 3, 0.1
+"""Shares of the users: whom the model must accept by itself, and whom it may cost by chance."""
 
 
 class TrialResult(BaseModel):
@@ -50,7 +52,7 @@ def try_on_site(engine: Engine, model: PublishedModel, users: Sequence[TriedUser
         return TrialResult(users=len(users), objection=f"it needs {FEWEST_USERS} enrolled users to calibrate itself")
     calls, voiceprints, voices = zip(*(_split(engine, user) for user in users), strict=True)
     site, cohort = engine.site(voiceprints), PublishedCohort(model, dict(enumerate(voices)))
-    built_in, fused = np.zeros((2, len(users), len(users)))
+    built_in, published = np.zeros((2, len(users), len(users)))
     for claimed, voiceprint in enumerate(voiceprints):
         speaker = engine.claimant(voiceprint, site).model
         for caller, answers in enumerate(calls):
@@ -59,8 +61,8 @@ def try_on_site(engine: Engine, model: PublishedModel, users: Sequence[TriedUser
             built_in[caller, claimed] = speaker.llr(
                 np.concatenate([speaker.compare(each.features) for each in answers])
             )
-            fused[caller, claimed] = fused_llr(built_in[caller, claimed], second.llr(answers))
-    return TrialResult(users=len(users), objection=_objection(built_in, fused))
+            published[caller, claimed] = second.llr(answers)
+    return TrialResult(users=len(users), objection=_objection(built_in, published))
 
 
 def _split(engine: Engine, user: TriedUser) -> tuple[list[Answer], Voiceprint, PublishedVoice]:
@@ -77,20 +79,17 @@ def _split(engine: Engine, user: TriedUser) -> tuple[list[Answer], Voiceprint, P
     )
 
 
-def _objection(built_in: Doubles, fused: Doubles) -> str | None:
-    owners = np.eye(len(fused), dtype=np.bool_)
-
-    def separation(scores: Doubles) -> float:
-        """d'"""
-        spread = np.sqrt((scores[owners].var() + scores[~owners].var()) / 2)
-        return float((scores[owners].mean() - scores[~owners].mean()) / spread)
-
-    def let_in(scores: Doubles) -> int:
-        return int(np.count_nonzero(scores[~owners] >= threshold(DEFAULT_FALSE_ACCEPTANCE)))
-
+def _objection(built_in: Doubles, published: Doubles) -> str | None:
+    """Takes from one sitting cannot show its gain on another day. So it must do well alone, and do no harm."""
+    owners, level = np.eye(len(built_in), dtype=np.bool_), threshold(DEFAULT_FALSE_ACCEPTANCE)
+    before, alone, after = (
+        each >= level for each in (built_in, published, np.vectorize(fused_llr)(built_in, published))
+    )
     by_chance = np.ceil(bdtrik(_CONFIDENCE, np.count_nonzero(~owners), DEFAULT_FALSE_ACCEPTANCE))
-    if not separation(fused) > separation(built_in):
-        return "it does not tell this site's users apart better than the built-in models do alone"
-    if let_in(fused) > let_in(built_in) + by_chance:
+    if alone[owners].mean() < _LEAST_KNOWN:
+        return "it does not tell this site's users apart well enough"
+    if after[owners].sum() < before[owners].sum() - np.ceil(_MOST_LOST * len(owners)):
+        return "it gets more of this site's users refused than the built-in models do alone"
+    if after[~owners].sum() > before[~owners].sum() + by_chance:
         return "it takes this site's users for each other more often than the security level allows"
     return None
