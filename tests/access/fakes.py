@@ -5,6 +5,7 @@ A fake recording is noise with a few facts in its first samples. They survive st
 
 import functools
 import itertools
+import os
 import zlib
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -25,6 +26,15 @@ GARBLED = "garbled"
 _STRANGER = -4.0
 _OUTLINE, _CONTOUR = np.zeros(84, np.float32), np.zeros((1, 28), np.int8)
 _seeds = itertools.count()
+
+
+def _own_seeds():
+    """Or what a forked process has stored would be said again by its parent, and be a replay."""
+    global _seeds
+    _seeds = itertools.count(next(_seeds) << 32)
+
+
+os.register_at_fork(before=lambda: next(_seeds), after_in_child=_own_seeds)
 
 
 def _code(text):
