@@ -50,7 +50,7 @@ def knowing_only_their_enrolments():
     engine = Engine.load(WORLDS / "universal")
     users = enrol_all(engine, read_manifest(folder() / "bench/phone/enrol.csv"))
     return {
-        name: partial(engine.heard_all, claimant=engine.claimant(user.voiceprint, engine.site([])))
+        name: partial(engine.hear_if_whole, claimant=engine.claimant(user.voiceprint, engine.site([])))
         for name, user in users.items()
     }
 
@@ -100,7 +100,7 @@ def main():
             ("speaking along", along, said(along) + floor * noise * (said(along) == 0)),
             ("echo alone", None, floor * noise + echo),
         ):
-            ended, answer = listen(prompt, phrase, microphone, ears.get(clip.speaker, engine.heard_all))
+            ended, answer = listen(prompt, phrase, microphone, ears.get(clip.speaker, engine.hear_if_whole))
             heard_seconds += ended
             if start is None:
                 rows.setdefault(condition, []).append((np.nan, len(answer) > 0))

@@ -16,7 +16,7 @@ from ivr.vocabulary import Phrase
 _PAUSE_AFTER_ID_WORD, _LONGEST_ID_WORD = 0.2, 3.0  # it is said in one breath
 _PAUSE_BETWEEN_WORDS = 1.5
 _PAUSE_AFTER_ONE_WORD = 0.22
-_SECONDS_A_WORD = 2.0
+_SECONDS_A_WORD, _LEAST_SECONDS_A_WORD = 2.0, 0.27
 _NOTICEABLE_SECONDS = 0.09
 _MAY_BE_ANOTHER_WORD = (Problem.WRONG_WORDS, Problem.TOO_SHORT, Problem.CUT_OFF, Problem.DISAGREES)
 """How "oh" for "zero" comes out."""
@@ -86,9 +86,8 @@ def listening_for(phrase: Phrase | None, complete: Callable[[Samples], Awaitable
     if phrase is None:
         return Listening(_PAUSE_AFTER_ID_WORD, _LONGEST_ID_WORD, complete, known_words=False)
     words = len(phrase.words)
-    return Listening(
-        _PAUSE_BETWEEN_WORDS if words > 1 else _PAUSE_AFTER_ONE_WORD, _SECONDS_A_WORD * (words + 1), complete
-    )
+    pause = _PAUSE_BETWEEN_WORDS if words > 1 else _PAUSE_AFTER_ONE_WORD
+    return Listening(pause, _SECONDS_A_WORD * (words + 1), complete, shortest=_LEAST_SECONDS_A_WORD * (words - 1))
 
 
 def wording(ask: Ask) -> tuple[list[str], str | Phrase | None]:

@@ -61,6 +61,8 @@ class Listening:
     """Asked once in each shorter pause whether there is nothing more to wait for. If so, those very samples are
     the answer, so that they can be scored while the pause lasts."""
     known_words: bool = True
+    shortest: float = 0
+    """Less speech than this cannot be complete, so nobody is asked."""
 
 
 class Line(ABC):
@@ -160,7 +162,8 @@ class Line(ABC):
                     whole = whole if asked_at == speech.end else None
                     if (whole is not None and pause >= SHORTEST_PAUSE) or _is_over(listening, speech, pause, waited):
                         return self._answer(turn, speech, whole)
-                    to_ask = listening.complete if asked_at != speech.end else None
+                    long_enough = (speech.end - speech.start) * FRAME_SECONDS >= listening.shortest
+                    to_ask = listening.complete if asked_at != speech.end and long_enough else None
                     if to_ask and pause >= _PAUSE_BEFORE_ASKING:
                         asked_at, so_far = speech.end, turn.answer(speech)
                         whole = so_far if await to_ask(so_far) else None

@@ -1,7 +1,7 @@
 """A world and a scoring system, ready to hear answers and make voiceprints. Safe to share between threads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -104,26 +104,34 @@ class Engine:
 
     def hear(self, samples: Samples, words: Sequence[str]) -> Answer:
         """All the work on an answer that does not depend on who is claimed."""
-        utterance = self._utterance(samples, words)
-        models = self.world.words if self.covers(words) else None
-        return Answer(utterance, models, self.system.features(utterance), fingerprint(utterance.samples))
+        return self._answer(self._utterance(samples, words))
 
-    def heard_all(self, samples: Samples, words: Sequence[str], claimant: Claimant | None = None) -> bool:
-        """Whether the last prompted word has been said, so that a pause now is the end of the answer.
+    def hear_if_whole(self, samples: Samples, words: Sequence[str], claimant: Claimant | None = None) -> Answer | None:
+        """None unless the last prompted word has been said, so that a pause now is the end of the answer.
 
         Of words that the world lacks, only the claimed speaker's references can tell.
         """
         models, utterance = self.world.words, Utterance.of(conditioned(samples), tuple(words))
+        if not utterance.quality.has_speech:
+            return None
         if models is None or not self.covers(words):
-            return claimant is not None and utterance.quality.has_speech and claimant.pronunciation.heard_all(utterance)
+            return self._answer(utterance) if claimant and claimant.pronunciation.heard_all(utterance) else None
         speech = utterance.quality.speech
         scores = models.scores(utterance.frames, speech, words)
-        if not utterance.quality.has_speech or (whole := models.align(scores, words)) is None:
-            return False
+        whole = models.align(scores, words)
+        if whole is None or min(np.count_nonzero(speech[start:end]) for start, end in whole.spans) < _LAST_WORD_SPEECH:
+            return None
         partial = [models.align(scores, words[:said]) for said in range(1, len(words))]
         rival = max((each.log_likelihood for each in partial if each), default=float(scores[:, PAUSE].sum()))
-        spoken = min(np.count_nonzero(speech[start:end]) for start, end in whole.spans)
-        return bool(whole.log_likelihood - rival > _LAST_WORD_GAIN and spoken >= _LAST_WORD_SPEECH)
+        return (
+            self._answer(replace(utterance, alignment=whole))
+            if whole.log_likelihood - rival > _LAST_WORD_GAIN
+            else None
+        )
+
+    def _answer(self, utterance: Utterance) -> Answer:
+        models = self.world.words if self.covers(utterance.words) else None
+        return Answer(utterance, models, self.system.features(utterance), fingerprint(utterance.samples))
 
     def _take(self, reference: Reference) -> ReferenceAudio:
         name = digest(to_pcm(reference.samples), *reference.words)

@@ -121,8 +121,8 @@ class Engine:
         answer.utterance = answer
         return answer
 
-    def heard_all(self, samples, words, claimant):
-        return self.hear(samples, words).right_words
+    def hear_if_whole(self, samples, words, claimant):
+        return answer if (answer := self.hear(samples, words)).right_words else None
 
     def enrol(self, references, known=None):
         speakers = {}

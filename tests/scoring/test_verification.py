@@ -129,7 +129,11 @@ def test_loudness_changes_no_score(engine, call):
 
 def test_an_answer_is_over_only_when_its_last_word_was_heard(engine):
     words = ("four", "one", "nine")
-    assert [engine.heard_all(spoken(" ".join(words[:said])), words) for said in (1, 2, 3)] == [False, False, True]
+    assert [bool(engine.hear_if_whole(spoken(" ".join(words[:said])), words)) for said in (1, 2, 3)] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_words_that_no_world_has_are_checked_by_the_references(engine):

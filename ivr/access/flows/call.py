@@ -103,8 +103,8 @@ class Call:
             found: object = None
             if step.topic is Topic.ID_WORD:
                 found = self.service.id_words.identify(samples, clearly=True)
-            elif step.phrase and engine and engine.heard_all(samples, step.phrase.words, self._claimant):
-                found = engine.hear(samples, step.phrase.words)
+            elif step.phrase and engine:
+                found = engine.hear_if_whole(samples, step.phrase.words, self._claimant)
             self._ahead = None if found is None else (samples, found)
             return found is not None
         except Exception:
