@@ -43,7 +43,6 @@ bench: .venv/.test build/worlds/words/world.json build/worlds/door/world.json
 	$(BENCHMARK).answer_cpu
 	$(BENCHMARK).calls
 	$(BENCHMARK).load --compare
-	$(BENCHMARK).load --calls 5000 --rounds 4
 	$(BENCHMARK).two_nodes
 	$(BENCHMARK).interfaces
 	$(BENCHMARK).console

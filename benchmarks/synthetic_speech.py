@@ -34,8 +34,8 @@ from ivr.scoring.engine import Engine
 PIPER_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
 ANSWERS_A_SPEAKER, REAL_FLAGGED = 4, 0.02
 DETECTORS = {
-    "linear": lambda: make_pipeline(StandardScaler(), LogisticRegression(C=0.02, class_weight="balanced")),
-    "trees": lambda: ExtraTreesClassifier(100, min_samples_leaf=2, class_weight="balanced", random_state=0),
+    "linear": lambda: make_pipeline(StandardScaler(), LogisticRegression(alpha=50, class_weight="balanced")),
+    "trees": lambda: ExtraTreesClassifier(100, min_samples_leaf=2, class_weight="balanced", rng=0),
 }
 _piper = cache(load_speaker)
 
@@ -46,7 +46,7 @@ def by_world(samples):
 
 
 def by_griffin_lim(samples):
-    return librosa.griffinlim(np.abs(librosa.stft(samples, n_fft=256)), n_iter=16, random_state=0)
+    return librosa.griffinlim(np.abs(librosa.stft(samples, n_fft=256)), n_iter=16, rng=0)
 
 
 def by_low_rate_codec(rng, samples):

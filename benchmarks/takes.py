@@ -63,7 +63,7 @@ def fit():
         classes += [1 + REASONS.index(SPOILERS[spoil]) if spoil else 0] * len(measured)
     rows, classes = np.array(rows), np.array(classes)
     spread = rows.std(axis=0)
-    model = LogisticRegression(C=2, max_iter=2000).fit(rows / spread, classes)
+    model = LogisticRegression(alpha=0.5, max_iter=2000).fit(rows / spread, classes)
     weights, constants = ((model.coef_[1:] - model.coef_[0]) / spread).T, model.intercept_[1:] - model.intercept_[0]
     good = np.logaddexp.reduce(rows[classes == 0] @ weights + constants, axis=1)
     table = dict(

@@ -1,7 +1,7 @@
 """What stops guessing: a lock-out for each claim, and a throttle for each source. Both live in the database."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from ivr import clock, settings
 from ivr.outcomes import Origin
@@ -16,6 +16,8 @@ _MOST_DOUBLINGS = 20
 
 # One allowance for enrolment codes across the whole site, since a code works at any access point.
 _CODE_BURST, _CODES_A_MINUTE = 40, 10
+_EMPTY = datetime.fromtimestamp(0, UTC)
+"""Not the present time, or a clock that is set back would fill a bucket that has counted no failure."""
 
 
 def lock_after(failures: int, rules: settings.LockoutRules) -> timedelta:
@@ -103,4 +105,4 @@ class Source:
 
     @staticmethod
     def _locked(session: Session, allowance: _Allowance) -> Throttle:
-        return locked_row(session, Throttle, source=allowance.source, clear_at=clock.now())
+        return locked_row(session, Throttle, source=allowance.source, clear_at=_EMPTY)

@@ -184,3 +184,10 @@ def test_codes_cannot_be_searched_from_any_number_of_addresses(open_site, time):
     assert attempt(42, code).result == "busy"
     time.advance(seconds=6)
     assert isinstance(attempt(43, code), Ask)
+
+
+def test_a_clock_that_is_set_back_throttles_nobody_who_never_failed(service, time):
+    code = service.people.issue_code(service.people.add("Ada").number).digits
+    for _ in range(100):
+        assert isinstance(service.enrolment("default", DESK, code).start(), Ask)
+        time.jump(seconds=-3)

@@ -17,7 +17,7 @@ from ivr.scoring.voiceprint import Reference, Voiceprint, retained
 from tests.scoring.espeak import say
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-OWNER, STRANGER = "en-us", "en-us+f2"
+OWNER, STRANGER = "en-us", "en-us+f4"
 PROMPTS = ["four one nine", "seven zero five", "two eight three", "six nine one", "five three seven", "eight six four"]
 
 

@@ -124,7 +124,8 @@ class SiteModel:
         for name, member in self._some({name: each for name, each in able.items() if not each.enrolled} or able):
 
             def job(name=name, member=member):
-                assert enrol(self.site, name, member.number, "office").outcome.result == "enrolled"
+                caller = enrol(self.site, name, member.number, "office")
+                assert caller.outcome.result == "enrolled", caller.ended
 
             whole = self._run(job)
             member.enrolled |= whole or bool(self.site.people.get(member.number).enrolments)
