@@ -22,7 +22,7 @@ PORTS = '[pbx]\nagi = "127.0.0.1:0"\naudio = "127.0.0.1:0"\nallow = "127.0.0.1"\
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     data = tmp_path_factory.mktemp("site")
-    (data / "voicelatch.toml").write_text(PORTS)
+    (data / "voicelatch.toml").write_text(PORTS + '[scoring]\npublished_model = "none"\n')
     with Service.open(data, create=True) as opened:
         opened.warm_up()
         yield opened
