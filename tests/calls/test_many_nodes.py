@@ -34,8 +34,8 @@ def ports_of(process):
 
 
 def in_a_call(pid):
-    (node,) = psutil.Process(pid).children()
-    return any(each.laddr.port == 4574 and each.raddr for each in node.net_connections())
+    family = psutil.Process(pid).children(recursive=True)  # the node's pacer holds its audio connections
+    return any(each.laddr.port == 4574 and each.raddr for child in family for each in child.net_connections())
 
 
 @scenario(long=True)
