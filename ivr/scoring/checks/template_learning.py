@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ivr.audio import Floats, Indices
+from ivr.audio.frames import Mask
 from ivr.scoring.checks.templates import (
     FEWEST_STATES,
     FRAMES_A_STATE,
     SILENCE,
-    Mask,
     Reading,
     Templates,
     template_frames,

@@ -9,16 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ivr.audio import Floats, Indices
 from ivr.audio.features import cepstra, with_deltas
+from ivr.audio.frames import Mask
 from ivr.scoring.bundle import bundle
 from ivr.scoring.hmm.models import state_ranges
 from ivr.scoring.hmm.viterbi import Graph, viterbi
-
-type Mask = NDArray[np.bool_]
-
 
 _CEPSTRA = 10
 _NOISE_FLOOR = np.float32(np.exp(-6))  # 26 dB under the speech: what a noisy line hides is hidden on every line.
