@@ -139,7 +139,7 @@ PROBLEMS: dict[str, str] = {
 }
 
 NOTICES: dict[str, str] = {
-    Notice.WELCOME: "Welcome. This call teaches the system to recognise your voice.",
+    Notice.WELCOME: "Welcome to voice enrolment.",
     Notice.ONE_MINUTE: "It takes about a minute.",
     Notice.TWO_MINUTES: "It takes about two minutes.",
     Notice.SOME_MINUTES: "It takes a few minutes.",

@@ -86,7 +86,7 @@ def test_an_enrolment_is_stored_whole_or_not_at_all(service, call):
         assert service.log.search()[0].result == outcome.result
     asked = sentences(heard)
     assert asked[:3] == [["code"], ["welcome", "two_minutes", "consent", "consent_keys"], ["new_id_word"]]
-    assert person.consent_wording.startswith("We will keep recordings of your voice")
+    assert person.consent_wording.startswith("We keep recordings of your voice")
     assert asked[-3:] == [["new_pin"], ["repeat_pin"], ["enrolled"]]
 
 
