@@ -31,7 +31,7 @@ from ivr.training.rates import Trials
 from ivr.training.site_trials import TrialResult, TriedUser, published_voice, try_on_site
 
 _DECIMALS = 4
-_SESSIONS_AT_ONCE = 50
+_SESSIONS_AT_ONCE = 32
 """Going speaker by speaker through a batch of sessions keeps each voiceprint in the processor's cache."""
 
 
@@ -195,7 +195,8 @@ def evaluate(
                     claimant = claimant_of(claimed)
         return judged
 
-    size = max(min(_SESSIONS_AT_ONCE, math.ceil(len(sessions) / CORES)), 1)
+    rounds = math.ceil(len(sessions) / (CORES * _SESSIONS_AT_ONCE)) or 1
+    size = math.ceil(len(sessions) / (CORES * rounds)) or 1  # so that no core idles through the last round
     batches = [sessions[first : first + size] for first in range(0, len(sessions), size)]
     judged = (map if adapt else mapping)(judge, batches)  # What is learnt must reach the next batch.
     calls = [call for _, batch in zip(tracked(batches, "Scoring", progress), judged, strict=True) for call in batch]

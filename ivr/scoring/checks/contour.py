@@ -55,13 +55,8 @@ class FreshContour(Contour):
 
     loudness: Floats
     """Above the noise."""
-    harmonics: Floats
-    """The spectrum without its envelope."""
-
-    @property
-    def salience(self) -> Floats:
-        """(frames, steps): how well each pitch fits. Through a room the true one often fits well without being best."""
-        return self.harmonics @ _combs()
+    salience: Floats
+    """(frames, steps): how well each pitch fits. Through a room the true one often fits well without being best."""
 
 
 def contour(samples: Samples) -> FreshContour:
@@ -78,15 +73,15 @@ def contour(samples: Samples) -> FreshContour:
 
     heard = np.flatnonzero(loudness >= 0.15 * loudness.max())
     kept = slice(max(heard[0] - 6, 0), heard[-1] + 7)
-    harmonics = _harmonics(np.ascontiguousarray(power[:, :_BINS]))[kept]
-    salience = (harmonics @ _combs())[:, MARGIN:-MARGIN]
-    clarity = np.clip((salience.max(axis=1) - 0.06) / 0.2, 0, 1)
-    rows = np.column_stack([salience.argmax(axis=1) + MARGIN, _LEVELS * clarity, _LEVELS * slopes[kept]])
-    return FreshContour(np.rint(rows).astype(np.int16), loudness[kept], harmonics)
+    salience = _harmonics(np.ascontiguousarray(power[:, :_BINS]))[kept] @ _combs()
+    pitch = salience[:, MARGIN:-MARGIN].argmax(axis=1) + MARGIN
+    clarity = np.clip((salience[np.arange(len(pitch)), pitch] - 0.06) / 0.2, 0, 1)
+    rows = np.column_stack([pitch, _LEVELS * clarity, _LEVELS * slopes[kept]])
+    return FreshContour(np.rint(rows).astype(np.int16), loudness[kept], salience)
 
 
 def _harmonics(power: Floats) -> Floats:
-    """Weaker where noise rules a bin, or where it may hold only a room's echo."""
+    """The spectrum without its envelope. Weaker where noise rules a bin, or where it may hold only a room's echo."""
     envelope = power @ _smoothing()
     floor = envelope + 6 * np.partition(power[::2], len(power) // 10, axis=0)[len(power) // 10]
     floor[_ECHO_FRAMES:] += _ECHO * envelope[:-_ECHO_FRAMES]

@@ -28,6 +28,8 @@ class FusedFeatures:
     utterance: Utterance
     embeddings: Sequence[Embeddings]
     """By extractor."""
+    commonness: Floats
+    """Of each segment."""
 
     @property
     def voice(self) -> Floats:
@@ -73,7 +75,8 @@ class Fused:
         return np.asarray(nearest.mean(axis=-1))
 
     def features(self, utterance: Utterance) -> FusedFeatures:
-        return FusedFeatures(utterance, [extractor.extract(utterance) for extractor in self.extractors])
+        embeddings = [extractor.extract(utterance) for extractor in self.extractors]
+        return FusedFeatures(utterance, embeddings, self.commonness(embeddings[0].vectors))
 
     def enrol(self, takes: Sequence[ReferenceAudio], known: Arrays | None) -> Arrays:
         return Gallery.of(takes, self.extractors, Gallery(known) if known else None).arrays
@@ -123,8 +126,7 @@ class FusedModel:
         evidence = np.zeros((len(segments), width), np.float32)
         evidence[:, Column.WEIGHT], evidence[:, Column.ALONE] = 1, (1 + np.count_nonzero(self._others)) ** -0.5
         evidence[:, Column.TYPICAL] = self._numbers.unenrolled_typical
-        voices = np.concatenate([answer.embeddings[0].vectors for answer in answers])
-        evidence[:, Column.COMMON] = self._commonness + self._system.commonness(voices)
+        evidence[:, Column.COMMON] = self._commonness + np.concatenate([answer.commonness for answer in answers])
         for row, (answer, label) in zip(evidence, segments, strict=True):
             row[Column.KINDS + self._kind(answer.utterance, label)] = 1
             row[Column.WEIGHT_AGAIN] = answer.words_a_segment
