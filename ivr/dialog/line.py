@@ -20,8 +20,8 @@ KEYS = "0123456789*#"
 WAIT_FOR_SPEECH = 4.0
 WAIT_FOR_FIRST_KEY = 6.0
 WAIT_FOR_NEXT_KEY = 4.0
-SHORTEST_PAUSE = 0.14
-"""Longer than the silence inside "six" or "acht"."""
+SHORTEST_PAUSE = 0.12
+"""Longer than most silences inside "six" or "acht". At 0.1, one triplet in fifty loses its end."""
 
 _PAUSE_BEFORE_ASKING = 0.08  # so that a busy node has the rest of the shortest pause to find the answer complete
 _LOOK_EVERY = 0.1
