@@ -1,4 +1,4 @@
-"""How well spoken ID words are told apart, and how quickly among 10,000 users.
+"""How well spoken ID words are told apart, and how quickly among 10,000 and 100,000 users.
 
 python -m benchmarks.id_words
 """
@@ -77,6 +77,11 @@ def main():
 
     print(f"\nAmong {CROWD:,}: {1000 * identifying:.0f} ms to identify, {loading:.2f} s to load,", end=" ")
     print(f"{np.mean([len(data) for data in stored.values()]) / 1000:.1f} kB a user")
+    tenfold = engine.id_word_index(dict(enumerate([*everybody.values()] * 10)))
+    began = time.process_time()
+    for _, samples in tests:
+        tenfold.identify(samples)
+    print(f"Among ten copies of them: {1000 * (time.process_time() - began) / len(tests):.0f} ms to identify")
     for size, directory in ((len(words), small), (CROWD, large)):
         began = time.process_time()
         refused = [directory.confusable(each, number) for number, each in enumerate(takes)]

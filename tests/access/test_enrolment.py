@@ -130,6 +130,15 @@ def test_there_is_no_top_up_before_an_enrolment(service):
         service.people.issue_code(service.people.add("Ada").number, top_up=True)
 
 
+def test_new_id_words_are_read_while_the_prompt_plays(open_site, monkeypatch):
+    service = open_site(BY_ID_WORD)
+    enrolled(service, "ada")
+    assert service.verification().start().topic == "id_word"
+    service.drain()
+    monkeypatch.setattr(service.id_words, "_read", lambda: pytest.fail("the caller waits for it"))
+    assert service.id_words.identify(say("ada", ("ada",))) is not None
+
+
 def test_an_id_word_like_anothers_is_refused_but_a_shared_name_is_not(open_site):
     service = open_site(BY_ID_WORD)
     enrolled(service, "ada")

@@ -3,6 +3,7 @@
 import itertools
 import random
 import sqlite3
+import threading
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -24,7 +25,7 @@ EVERY_STEP = '[access_points.default]\nidentify = "id_word"\npin = true\n'
 
 
 class FailingDatabase:
-    """Fails the chosen statement or commit; with `stays_away`, all after it too."""
+    """Fails the chosen statement or commit of the call; with `stays_away`, all after it too, on any thread."""
 
     def __init__(self, service):
         self._error, self._first, self._stays_away, self.seen = (
@@ -40,8 +41,9 @@ class FailingDatabase:
         self._first, self._stays_away, self.seen = first, stays_away, 0
 
     def _maybe_fail(self, *_):
-        self.seen += 1
-        if self._first is not None and (self.seen == self._first or (self._stays_away and self.seen > self._first)):
+        own = threading.current_thread() is threading.main_thread()
+        self.seen += own
+        if self._first and ((own and self.seen == self._first) or (self._stays_away and self.seen >= self._first)):
             raise self._error("the disk is full")
 
 

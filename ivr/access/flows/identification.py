@@ -108,6 +108,8 @@ def _keyed(call: Call, keys: str) -> Claim:
 
 def _by_id_word(call: Call) -> Script[Claim]:
     service, problem = call.service, None
+    # While the prompt plays: after an enrolment or an erasure, a very large site needs half a second to catch up.
+    service.background.submit(service.id_words.index, owed=True)
     for _ in range(_TRIES_AT_ID_WORD):
         reply = yield call.ask(Topic.ID_WORD, speech=True, keys=NUMBER_DIGITS * call.point.keypad, problem=problem)
         if isinstance(reply, str) and reply.isdigit():
