@@ -24,12 +24,12 @@ from ivr.audio.frames import FRAME
 from ivr.node.process import run_loop
 from ivr.roles import Role
 from ivr.sandbox.caller import SpokenAnswer, spoken
-from ivr.sandbox.desk import Party, queue_of, talk
 from ivr.sandbox.packages import OLD_SUITE, find_asterisk, unpacked_asterisk
 from ivr.sandbox.rtp import ALAW, RtpDecoder
 from ivr.sandbox.site import enrol_without_a_call, temporary_site
 from ivr.sandbox.voices import digit_voices
 from ivr.web.guard import SESSION_COOKIE
+from tests.calls.desk import Party, queue_of, talk
 
 PIN, PASSWORD, USERS, PAGES = "480017", "a password for a benchmark", 5, 2
 SETTINGS = """

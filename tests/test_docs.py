@@ -142,3 +142,9 @@ def test_commands_and_options_that_are_mentioned_exist(page):
 def test_every_result_and_reason_is_explained():
     page = (ROOT / "docs/reference/results.md").read_text()
     assert [word for word in (*Result, *Reason) if f"`{word}`" not in page] == []
+
+
+@every_page
+def test_every_row_of_a_table_has_as_many_cells_as_its_heading(page):
+    for table in re.findall(r"(?:^ *\|.*\n)+", prose(page), re.MULTILINE):
+        assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1, table

@@ -11,9 +11,9 @@ from ivr.access.desk.consent import set_listening
 from ivr.pbx import dialplan
 from ivr.pbx.ami import Session
 from ivr.sandbox.caller import spoken
-from ivr.sandbox.desk import Party, queue_of, talk
 from ivr.store.tables import HeardAnswer, KeptAnswer, Lockout, StoredReference
 from tests.access.callers import rows
+from tests.calls.desk import Party, queue_of, talk
 from tests.calls.stage import enrolled, on_hearing, reconfigure, scenario, site, until, voices
 from tests.calls.test_recipes import DIALPLANS, PAGE, SETTINGS
 

@@ -94,6 +94,12 @@ def connected(settings: Directory, data: Path) -> Iterator[Link]:
         yield Link(connection)
 
 
+def check_directory(settings: Directory, data: Path) -> None:
+    """That the server answers and takes the sign-in. Nothing is read."""
+    with connected(settings, data):
+        pass
+
+
 def is_password(settings: Directory, data: Path, dn: str, password: str) -> bool:
     if not password or "\0" in password:  # LDAP takes an empty one for an anonymous visit, and says yes.
         return False

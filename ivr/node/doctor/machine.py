@@ -1,8 +1,11 @@
-"""The checks that need no PBX: the site's data, and whether its nodes run what is configured."""
+"""The checks that need no PBX: the site's data and servers, and whether its nodes run what is configured."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
+from ivr.access.invitations.mail import check_mail
 from ivr.access.service import Service
+from ivr.access.staff.ldap import check_directory
 from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
 from ivr.node.doctor.findings import Finding, ill, note, well
@@ -32,6 +35,10 @@ def check(service: Service, prompts: PromptBook | None = None) -> Iterator[Findi
         yield well("prompts", "complete for every access point")
     except InputError as error:
         yield ill("prompts", str(error))
+    if settings.directory:
+        yield _server("directory", check_directory, settings.directory, service.data)
+    if settings.mail:
+        yield _server("mail", check_mail, settings.mail, service.data)
 
     audio = [("pbx.audio", settings.pbx.audio.of_node(index)) for index in range(settings.pbx.nodes)]
     ports = [(key, address, is_listening(address)) for key, address in [("pbx.agi", settings.pbx.agi), *audio]]
@@ -41,6 +48,14 @@ def check(service: Service, prompts: PromptBook | None = None) -> Iterator[Findi
         advice = "Run `voicelatch reload`." if states else "Start `voicelatch serve`."
         yield well(key, f"listening on {address}") if listening else ill(key, f"nothing listens on {address}. {advice}")
     yield from _nodes({name: state for name, state in states.items() if state}, expected)
+
+
+def _server[Table](subject: str, sign_in: Callable[[Table, Path], None], table: Table, data: Path) -> Finding:
+    try:
+        sign_in(table, data)
+    except InputError as error:
+        return ill(subject, str(error))
+    return well(subject, "the server answers, and takes the sign-in")
 
 
 def _rules(service: Service) -> Iterator[Finding]:

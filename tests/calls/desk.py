@@ -37,9 +37,6 @@ class Party(Caller):
             return SpokenAnswer(frame * np.float32(self.echo) + self.room(FRAME), 0)
         return None if self.idle else super().hear(frame, now)
 
-    def has_heard(self, prompt: str) -> bool:
-        return any(prompt in names for names in self.heard)
-
     def frames_with(self, hertz: Sequence[float], since: int = 0) -> int:
         """How many consist of these frequencies, each of them, and of little else."""
         frames = np.array(self.sound[since:]).reshape(-1, FRAME)
