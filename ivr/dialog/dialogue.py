@@ -17,7 +17,7 @@ _PAUSE_AFTER_ID_WORD, _LONGEST_ID_WORD = 0.2, 3.0  # it is said in one breath
 _PAUSE_BETWEEN_WORDS = 1.5
 _PAUSE_AFTER_ONE_WORD = 0.22
 _SECONDS_A_WORD, _LEAST_SECONDS_A_WORD = 2.0, 0.27
-_NOTICEABLE_SECONDS = 0.09
+_NOTICEABLE_SECONDS = 0.3  # comparing the takes is quicker than that, and than saying "one moment"
 _MAY_BE_ANOTHER_WORD = (Problem.WRONG_WORDS, Problem.TOO_SHORT, Problem.CUT_OFF, Problem.DISAGREES)
 """How "oh" for "zero" comes out."""
 
@@ -56,10 +56,11 @@ class Dialogue:
         return step
 
     async def _next_step(self, ask: Ask, reply: Reply) -> Step:
-        """After an enrolment's last take the voice model is built, and the caller should not meet silence."""
+        """After an enrolment's last take or its PIN the voice model is built, and the caller should not meet silence."""
         urgent = ask.topic in (Topic.CHALLENGE, Topic.ID_WORD) and not isinstance(reply, str)
         step = asyncio.ensure_future(self.work(self.conversation.reply, reply, urgent=urgent))
-        if ask.topic is Topic.TAKE and not (await asyncio.wait([step], timeout=_NOTICEABLE_SECONDS))[0]:
+        may_be_last = ask.topic in (Topic.TAKE, Topic.REPEAT_PIN)
+        if may_be_last and not (await asyncio.wait([step], timeout=_NOTICEABLE_SECONDS))[0]:
             await self.line.say(self.prompts.compose(ask.language, ["wait"]))
         return await step
 

@@ -1,6 +1,7 @@
 """One recording of a caller, with all that can be said of it before knowing who they claim to be."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -66,9 +67,9 @@ class Answer:
         """Whether the flaw is such that right words could not be told from wrong ones."""
         return self.flaw not in (None, Flaw.CLIPPED) or self.quality.clipped > _MOST_CLIPPED_FOR_WORDS
 
-    @property
+    @cached_property
     def word_fits(self) -> Floats | None:
-        """`WordModels.fits` by the world alone, worked out each time. None where the world lacks a word."""
+        """`WordModels.fits` by the world alone. None where the world lacks a word."""
         if not self.models:
             return None
         scores = self.models.scores(self.utterance.frames, self.quality.speech, self.models.names)

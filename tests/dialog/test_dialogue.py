@@ -13,10 +13,13 @@ from ivr.sandbox.voices import CallerVoice
 from ivr.vocabulary import Phrase
 
 
-@pytest.mark.parametrize(("seconds", "expected"), [(0.01, ["enrolled"]), (0.6, ["wait", "enrolled"])])
-def test_the_caller_is_told_to_wait_only_while_an_enrolment_is_slow_to_store(book, seconds, expected):
+@pytest.mark.parametrize(("seconds", "expected"), [(0.15, ["enrolled"]), (0.6, ["wait", "enrolled"])])
+@pytest.mark.parametrize(
+    "last", [Ask(Topic.TAKE, "en", Phrase((("one",),)), speech=True), Ask(Topic.REPEAT_PIN, "en", keys=12)]
+)
+def test_the_caller_is_told_to_wait_only_while_an_enrolment_is_slow_to_store(book, last, seconds, expected):
     conversation = SimpleNamespace(
-        start=lambda: Ask(Topic.TAKE, "en", Phrase((("one",),)), speech=True),
+        start=lambda: last,
         reply=lambda _: Outcome(Result.ENROLLED, Reason.NEW_VOICE),
         heard_all=lambda _: True,
     )
