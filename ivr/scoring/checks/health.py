@@ -17,7 +17,7 @@ _STRIKES = 2
 _DUE_AFTER_CALLS = 5
 _MOST_LEFT_OUT = 2
 """More would shrink the choice of prompts too far."""
-_GOOD_ANYWAY, _WORSE_THAN_THE_REST = 4.0, 4.5
+_GOOD_ANYWAY, _WORSE_THAN_THE_REST = 2.0, 4.5
 """In log-likelihood ratio. A poor line lowers all words together, and says nothing about any one's references."""
 
 _random = random.SystemRandom()
