@@ -56,7 +56,7 @@ class Dialogue:
         return step
 
     async def _next_step(self, ask: Ask, reply: Reply) -> Step:
-        """After an enrolment's last take or its PIN the voice model is built, and the caller should not meet silence."""
+        """An enrolment's voice model is built after its last take or its PIN. The caller should not meet silence."""
         urgent = ask.topic in (Topic.CHALLENGE, Topic.ID_WORD) and not isinstance(reply, str)
         step = asyncio.ensure_future(self.work(self.conversation.reply, reply, urgent=urgent))
         may_be_last = ask.topic in (Topic.TAKE, Topic.REPEAT_PIN)
