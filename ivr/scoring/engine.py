@@ -40,7 +40,9 @@ SITE_SAMPLE = 48
 """The most voiceprints that a site is estimated from."""
 _COPIES = 5
 """Simulated channels that each reference is also heard over."""
-_LAST_WORD_GAIN, _LAST_WORD_SPEECH = 30.0, 10
+_LAST_WORD_SPEECH = 10
+_PHRASE_WORDS, _LAST_WORD_GAIN = (3, 6), (30.0, 120.0)
+"""More in a longer phrase, where one word is more easily read as two: "twenty" as "twenty three"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,11 +125,8 @@ class Engine:
             return None
         partial = [models.align(scores, words[:said]) for said in range(1, len(words))]
         rival = max((each.log_likelihood for each in partial if each), default=float(scores[:, PAUSE].sum()))
-        return (
-            self._answer(replace(utterance, alignment=whole))
-            if whole.log_likelihood - rival > _LAST_WORD_GAIN
-            else None
-        )
+        enough = whole.log_likelihood - rival > np.interp(len(words), _PHRASE_WORDS, _LAST_WORD_GAIN)
+        return self._answer(replace(utterance, alignment=whole)) if enough else None
 
     def _answer(self, utterance: Utterance) -> Answer:
         models = self.world.words if self.covers(utterance.words) else None

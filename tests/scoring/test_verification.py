@@ -6,6 +6,8 @@ import pytest
 
 from ivr.audio import RATE
 from ivr.errors import InputError
+from ivr.sandbox import caller
+from ivr.sandbox.voices import synthesised_voices
 from ivr.scoring.checks.health import Health
 from ivr.scoring.engine import Engine
 from ivr.scoring.fingerprint import History, fingerprint
@@ -134,6 +136,17 @@ def test_an_answer_is_over_only_when_its_last_word_was_heard(engine):
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize("unit", ["two", "three"])
+def test_the_end_of_a_tens_word_is_not_taken_for_the_unit_that_should_follow(engine, unit):
+    tens, rng = ["twenty", "seventy", "eighty", "ninety"], np.random.default_rng(0)
+    (voice,) = synthesised_voices([*tens, "four", "nine", unit], "en", 1)
+    for last in tens * 5:
+        words = ("eighty", "four", "seventy", "nine", last, unit)
+        takes = [voice.say(word) for word in words]
+        assert engine.hear_if_whole(caller.spoken(takes[:-1], rng, margin=0.1), words) is None
+        assert engine.hear_if_whole(caller.spoken(takes, rng, margin=0.1), words)
 
 
 def test_words_that_no_world_has_are_checked_by_the_references(engine):
