@@ -9,8 +9,8 @@ from ivr.dialog.prompts import PromptBook
 _SOUND_DB = -56
 _SOUND_ENERGY = FRAME * 10 ** (_SOUND_DB / 10)
 _COMPARED_FRAMES = 150
-_SHIFTS = (0, 1, 2, 3)  # a codec can lose a clip's faint first frames, or smear the last one of the clip before
-_LEAD = 2
+_SHIFTS = range(6)  # a codec can lose a clip's faint first frames, or smear the last one of the clip before
+_LEAD = 4
 _LIKE_ENOUGH = 0.9
 
 
