@@ -225,6 +225,18 @@ def trimmed(samples: Samples) -> Samples:
 
 
 def _read(path: Path) -> Samples:
+    """The shipped clips do not change under a running process, so a reload need not decode them again."""
+    return (_shipped_clip if path.is_relative_to(shipped.PROMPTS) else _clip)(path)
+
+
+@cache
+def _shipped_clip(path: Path) -> Samples:
+    clip = _clip(path)
+    clip.flags.writeable = False
+    return clip
+
+
+def _clip(path: Path) -> Samples:
     clip = trimmed(read_audio(path))
     if not len(clip):
         raise InputError(f"the prompt {path} is silent")

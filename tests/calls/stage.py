@@ -21,7 +21,8 @@ from ivr.vocabulary import load_vocabularies
 from tests.voices import digit_voices
 
 VOICELATCH = str(Path(sys.executable).with_name("voicelatch"))
-LONGEST_SECONDS = 420
+LONGEST_SECONDS = 900
+"""Against a hang. It includes waiting for the other scenarios to start, which takes minutes on a slow machine."""
 FAILURE = {"branch": "reception", "result": "error", "reason": "no_service", "user": "", "external_id": "", "name": ""}
 
 _starting = asyncio.Lock()
