@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-import secrets
+import itertools
+import random
 import shutil
 import signal
 import socket
@@ -20,7 +21,8 @@ CONTEXT = "from-internal"
 
 _START_SECONDS = 30
 _STOP_SECONDS = 3
-_SPARE_PORTS = range(20001, 32768)
+_SPARE_PORTS = itertools.cycle(random.sample(range(20001, 32768), 4000))
+"""In turn, so that one which has been given out but is not yet in use is not given again."""
 _FOLDERS = ("etc", "varlib", "db", "key", "agi", "spool", "run", "log", "cache")
 _MODULES = """
     res_timing_timerfd pbx_config app_dial app_playback app_sendtext bridge_simple func_callerid func_module app_echo
@@ -177,5 +179,5 @@ def free_address(kind: socket.SocketKind = socket.SOCK_STREAM) -> Address:
     """On loopback, and below the ports that the kernel hands out, so that no connection takes it before it is used."""
     while True:
         with contextlib.suppress(OSError), socket.socket(socket.AF_INET, kind) as probe:
-            probe.bind(("127.0.0.1", secrets.choice(_SPARE_PORTS)))
+            probe.bind(("127.0.0.1", next(_SPARE_PORTS)))
             return Address(*probe.getsockname())

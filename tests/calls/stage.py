@@ -1,4 +1,4 @@
-"""Real calls take real time, so all the scenarios of a test run are played at once, each on a site of its own.
+"""Real calls take real time, so many scenarios of a test run are played at once, each on a site of its own.
 
 On a busy machine, set CALLS_AT_ONCE to play fewer together.
 """
@@ -21,7 +21,8 @@ from ivr.vocabulary import load_vocabularies
 from tests.voices import digit_voices
 
 VOICELATCH = str(Path(sys.executable).with_name("voicelatch"))
-LONGEST_SECONDS = 900
+AT_ONCE = 22
+LONGEST_SECONDS = 600
 """Against a hang. It includes waiting for the other scenarios to start, which takes minutes on a slow machine."""
 FAILURE = {"branch": "reception", "result": "error", "reason": "no_service", "user": "", "external_id": "", "name": ""}
 
@@ -45,7 +46,9 @@ def scenario(*cases, long=False):
 
 
 async def play_all(items):
-    room = asyncio.Semaphore(int(os.environ.get("CALLS_AT_ONCE") or len(items)))
+    room = asyncio.Semaphore(int(os.environ.get("CALLS_AT_ONCE") or AT_ONCE))
+    # Or the telephones stutter: after each packet, their loop waits this long for a node's thread to give way.
+    sys.setswitchinterval(0.0002)
 
     async def play(item):
         try:

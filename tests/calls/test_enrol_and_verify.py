@@ -21,7 +21,8 @@ from tests.calls.stage import VOICELATCH, as_owner, command, in_turn, keying, sc
 )
 async def test_a_caller_enrols_and_then_only_that_caller_gets_in(version, codec, vocabulary):
     codec = getattr(rtp, codec)
-    async with site(f'[access_points.default]\nvocabulary = "{vocabulary}"', version, vocabulary) as place:
+    settings = f'[access_points.default]\nvocabulary = "{vocabulary}"'
+    async with site(settings, version, vocabulary, own_process=True) as place:
         owner, stranger = voices(vocabulary)[:2]
         name = 'Zoë "Z" O\'Neil, ${EXTEN}'
         number = place.service.people.add(name, external_id="E-17").number

@@ -124,7 +124,7 @@ async def test_a_service_that_is_killed_in_the_middle_of_the_pin_gives_no_key_aw
         caller = Party(place.ear, owner, improvise=on_hearing("pin", lambda: asked.set() or PIN[:2]))
         async with conversation(place, caller) as both:
             both.agent.telephone.send("*88")
-            await asked.wait()
+            await until(asked.is_set, 150)
             await place.process.stop()
             await asyncio.sleep(1)
             both.caller.telephone.send(PIN[2:] + "#")
