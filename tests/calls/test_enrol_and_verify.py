@@ -36,7 +36,9 @@ async def test_a_caller_enrols_and_then_only_that_caller_gets_in(version, codec,
             as_owner(lambda: place.call("verify", keying(place, owner, number), codec=codec)),
             place.call("verify", keying(place, stranger, number), codec=codec),
         )
-        assert genuine.variables.pop("reason") in ("voice", "voice_and_pin_unsure")
+        # A synthesiser's single words are so alike that one call in six has a replay, and is asked for the PIN.
+        alike = ["voice_and_pin_suspicious"] if vocabulary == "trial-words" else []
+        assert genuine.variables.pop("reason") in ("voice", "voice_and_pin_unsure", *alike)
         assert genuine.variables == {"branch": "verified", "result": "accepted", **identity}
         assert genuine.caller.heard[-1] == ["accepted"]
         assert (impostor.result, impostor.variables["branch"]) == ("rejected", "reception")
