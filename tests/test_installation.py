@@ -23,7 +23,7 @@ def test_loops_compile_for_an_account_that_can_write_no_cache(tmp_path):
     """Files stand where the folders would be, since no permission stops root."""
     (tmp_path / "__pycache__").touch()
     (tmp_path / "home").touch()
-    (tmp_path / "loop.py").write_text("from ivr.scoring.compiled import kernel\n@kernel\ndef twice(x): return 2 * x\n")
+    (tmp_path / "loop.py").write_text("from ivr.audio.compiled import kernel\n@kernel\ndef twice(x): return 2 * x\n")
     environment = {"HOME": str(tmp_path / "home"), "PYTHONPATH": f"{tmp_path}:{ROOT}"}
     program = [sys.executable, "-c", "from loop import twice; print(twice(21))"]
     done = subprocess.run(program, env=environment, capture_output=True, text=True)

@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ivr.audio import RATE, Floats, Samples
+from ivr.audio.compiled import kernel
 
 HOP = 80
 WINDOW = 256
@@ -25,21 +25,35 @@ _TINY_POWER = 1e-12
 """Keeps the level of all-zero audio, which everything is divided by, above zero."""
 
 
-def windowed_frames(samples: Samples, window: int = WINDOW, hop: int = HOP) -> Floats:
-    """(frames, window), pre-emphasised. Frame `i` is centred on sample `(i + 0.5) * hop`; there is at least one."""
+def power_spectra(samples: Samples, window: int = WINDOW, hop: int = HOP, points: int = 0) -> Floats:
+    """(frames, bins), pre-emphasised. Frame `i` is centred on sample `(i + 0.5) * hop`; there is at least one."""
     count = max(len(samples) // hop, 1)
-    padded = np.zeros(count * hop + window + hop, np.float32)
+    padded = np.zeros((count - 1) * hop + window + hop, np.float32)
     lead = (window - hop) // 2
     padded[lead : lead + len(samples)] = samples
     padded[lead + 1 : lead + len(samples)] -= np.float32(_PRE_EMPHASIS) * samples[:-1]
     padded[lead] = 0  # An offset would otherwise start with a click.
-    return sliding_window_view(padded, window)[::hop][:count] * _taper(window)
+    return power_of(scipy.fft.rfft(tapered_frames(padded[:-hop], _taper(window), hop, points or window)))
 
 
-def power_spectra(samples: Samples, window: int = WINDOW, hop: int = HOP) -> Floats:
-    """(frames, window // 2 + 1)."""
-    spectra = scipy.fft.rfft(windowed_frames(samples, window, hop))
-    power: Floats = spectra.real**2 + spectra.imag**2
+@kernel
+def tapered_frames(samples: Samples, taper: Floats, hop: int, points: int) -> Floats:
+    """(frames, points): every whole frame, and zeros after it."""
+    frames = np.zeros(((len(samples) - len(taper)) // hop + 1, points), np.float32)
+    for frame in range(len(frames)):
+        own = samples[frame * hop :]
+        for at in range(len(taper)):
+            frames[frame, at] = own[at] * taper[at]
+    return frames
+
+
+@kernel
+def power_of(spectra: NDArray[np.complex64]) -> Floats:
+    power = np.empty(spectra.shape, np.float32)
+    for frame in range(len(spectra)):
+        for at in range(spectra.shape[1]):
+            value = spectra[frame, at]
+            power[frame, at] = value.real * value.real + value.imag * value.imag
     return power
 
 
@@ -65,10 +79,19 @@ def filter_bank(bands: int, low: float, high: float, knee: float = 700, window: 
 
 def log_relative(bands: Floats) -> Floats:
     """The log of (frames, bands) powers over the level of the speech in them, so that gain makes no difference."""
-    loudness = bands.mean(axis=1)
-    level = loudness[loudness >= 0.5 * loudness.mean()].mean() + _TINY_POWER
-    relative: Floats = np.log(bands * np.float32(1 / level) + np.float32(_DYNAMIC_RANGE))
+    relative: Floats = np.log(bands * np.float32(1 / _speech_level(bands)) + np.float32(_DYNAMIC_RANGE))
     return relative
+
+
+@kernel
+def _speech_level(bands: Floats) -> float:
+    """The mean power of the frames that have at least half the mean power of all."""
+    least, total, count = 0.5 * bands.sum() / len(bands), 0.0, 0
+    for frame in range(len(bands)):
+        power = bands[frame].sum()
+        if power >= least:
+            total, count = total + power, count + 1
+    return float(total / (count * bands.shape[1]) + _TINY_POWER)
 
 
 def fine_bands(spectra: Floats) -> Floats:
@@ -94,8 +117,19 @@ def cosine_basis(bands: int, count: int) -> Floats:
 
 def deltas(frames: Floats) -> Floats:
     """Each column's slope, by regression over five frames."""
-    padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
-    return np.asarray((padded[3:-1] - padded[1:-3]) * 0.1 + (padded[4:] - padded[:-4]) * 0.2, np.float32)
+    return slopes(np.ascontiguousarray(frames, np.float32), 0.1, 0.2)
+
+
+@kernel
+def slopes(frames: Floats, near: float, far: float) -> Floats:
+    """The differences across each frame's neighbours, and across the two beyond them, with these weights."""
+    found, last = np.empty(frames.shape, np.float32), len(frames) - 1
+    for frame in range(len(frames)):
+        before, after = frames[max(frame - 1, 0)], frames[min(frame + 1, last)]
+        earlier, later = frames[max(frame - 2, 0)], frames[min(frame + 2, last)]
+        for at in range(frames.shape[1]):
+            found[frame, at] = (after[at] - before[at]) * near + (later[at] - earlier[at]) * far
+    return found
 
 
 def with_deltas(frames: Floats, orders: int = 2) -> Floats:

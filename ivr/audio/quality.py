@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ivr.audio import Floats, Samples
+from ivr.audio.compiled import kernel
 from ivr.audio.features import filter_bank
 
 _SILENT_POWER = 1e-12
@@ -55,9 +56,15 @@ def measure(samples: Samples, spectra: Floats) -> Quality:
     )
 
 
+@kernel
 def widened(speech: NDArray[np.bool_], frames: int) -> NDArray[np.bool_]:
     """The mask with `frames` more on each side of every stretch."""
-    return np.convolve(speech, np.ones(2 * frames + 1))[frames : frames + len(speech)] > 0
+    wider, reached = np.zeros(len(speech), np.bool_), 0
+    for frame in range(len(speech)):
+        if speech[frame]:
+            wider[max(frame - frames, reached) : frame + frames + 1] = True
+            reached = frame + frames + 1
+    return wider
 
 
 def _smoothed(bands: Floats) -> Floats:

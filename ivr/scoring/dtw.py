@@ -3,7 +3,7 @@
 import numpy as np
 
 from ivr.audio import Floats, Indices
-from ivr.scoring.compiled import kernel
+from ivr.audio.compiled import kernel
 
 
 def frame_distances(first: Floats, second: Floats) -> Floats:

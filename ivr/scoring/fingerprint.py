@@ -16,15 +16,15 @@ import numpy as np
 import scipy.fft
 from numba import types
 from numba.extending import intrinsic
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ivr.audio import Floats, Samples
+from ivr.audio.compiled import kernel
+from ivr.audio.features import power_of, tapered_frames
 from ivr.errors import InputError
 from ivr.scoring.bundle import bundle
 from ivr.scoring.checks.alteration import Contours
 from ivr.scoring.checks.contour import NO_CONTOUR, Contour, FreshContour, contour
-from ivr.scoring.compiled import kernel
 
 type Bits = NDArray[np.uint64]
 
@@ -107,9 +107,9 @@ def fingerprint(samples: Samples) -> Fingerprint:
     lead = (_WINDOW + _TURN_FRAMES * _HOP) // 2
     padded = np.zeros(len(samples) + 2 * lead, np.float32)
     padded[lead:-lead] = samples
-    frames = sliding_window_view(padded, _WINDOW)[::_HOP] * _TAPER
+    frames = tapered_frames(padded, _TAPER, _HOP, _WINDOW)
     spectra = np.ascontiguousarray(scipy.fft.rfft(frames, overwrite_x=True)[:, _FIRST_BIN : _FIRST_BIN + _BINS])
-    power = spectra.real**2 + spectra.imag**2
+    power = power_of(spectra)
     noise = np.sort(power, axis=0)[len(power) // 4]
     floor = _NOISE_MARGIN * noise + (_DYNAMIC_RANGE * power.max() + np.finfo(np.float32).tiny)
     flags = _turn_flags(spectra, power, floor)
@@ -140,14 +140,19 @@ def _weights(bits: Bits) -> Floats:
 def _turn_flags(spectra: NDArray[np.complex64], power: Floats, floor: Floats) -> NDArray[np.bool_]:
     """(frames, 2, 2 * bins): whether the real and imaginary part of each turn is clear, and whether it is positive."""
     # Each bin's phase, with a length near 1 where direct speech rules it and near 0 where noise or echo does.
-    phases = np.empty_like(spectra)
+    real, imaginary = np.empty(power.shape, np.float32), np.empty(power.shape, np.float32)
     for frame in range(len(spectra)):
         echo = np.float32(_ECHO if frame >= _TURN_FRAMES else 0)
         earlier = power[max(frame - _TURN_FRAMES, 0)]
         for at in range(_BINS):
             length = np.sqrt(power[frame, at]) / (power[frame, at] + floor[at] + echo * earlier[at])
-            phases[frame, at] = spectra[frame, at] * length
-    turns = (phases[_TURN_FRAMES:] * np.conj(phases[:-_TURN_FRAMES])).view(np.float32)
+            real[frame, at], imaginary[frame, at] = spectra[frame, at].real * length, spectra[frame, at].imag * length
+    turns = np.empty((len(spectra) - _TURN_FRAMES, 2 * _BINS), np.float32)
+    for frame in range(len(turns)):
+        later_real, later_imaginary = real[frame + _TURN_FRAMES], imaginary[frame + _TURN_FRAMES]
+        for at in range(_BINS):
+            turns[frame, 2 * at] = later_real[at] * real[frame, at] + later_imaginary[at] * imaginary[frame, at]
+            turns[frame, 2 * at + 1] = later_imaginary[at] * real[frame, at] - later_real[at] * imaginary[frame, at]
 
     flags = np.empty((len(turns), 2, 2 * _BINS), np.bool_)
     steady = np.empty(2 * _BINS, np.float32)
@@ -155,8 +160,9 @@ def _turn_flags(spectra: NDArray[np.complex64], power: Floats, floor: Floats) ->
         first, last = max(frame - _STEADY_FRAMES, 0), min(frame + _STEADY_FRAMES + 1, len(turns))
         steady[:] = 0
         for other in range(first, last):
+            beside = turns[other]
             for at in range(2 * _BINS):
-                steady[at] += turns[other, at]
+                steady[at] += beside[at]
         share = np.float32(1 / (last - first))
         for at in range(2 * _BINS):
             change = turns[frame, at] - share * steady[at]

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from ivr.scoring.answer import Answer
 from ivr.scoring.checks.health import Health
 from ivr.scoring.engine import SITE_SAMPLE, Claimant, Engine, Site
 from ivr.scoring.fingerprint import History, fingerprint
+from ivr.scoring.speaker.fusion import FusedFeatures, FusedModel
 from ivr.scoring.speaker.published import PublishedModel
 from ivr.scoring.speaker.second_opinion import PublishedCohort, PublishedVoice, SecondOpinion
 from ivr.scoring.utterance import Utterance
@@ -183,6 +184,8 @@ def evaluate(
         judged = []
         for claimed in list(enrolled):
             claimant = claimant_of(claimed)
+            if isinstance(claimant.model, FusedModel) and not adapt:
+                claimant.model.expect([cast(FusedFeatures, answer.features) for answer in heard.values()])
             for session, own in batch:
                 call = Verification(engine, claimant, rule, enrolled[claimed].history)
                 judgements = [call.judge(heard[row]) for row in own]

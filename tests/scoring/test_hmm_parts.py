@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import norm
 
 from ivr.scoring.hmm.gmm import Mixtures
@@ -31,10 +32,23 @@ def test_likelihoods_are_those_of_the_textbook_density(seed):
     assert np.isneginf(some[:, [0, 2]]).all()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_statistics_share_each_frame_among_the_components_of_its_state(seed):
+    rng = np.random.default_rng(seed)
+    mixtures, frames = random_mixtures(rng, 4), rng.standard_normal((30, 3), np.float32)
+    states, values = rng.integers(3, size=30), rng.standard_normal((30, 5), np.float32)
+    shares = softmax(mixtures.component_scores(frames).T, axis=2) * (states[:, None] == range(4))[..., None]
+    counts, sums = mixtures.statistics(frames, states, values)
+    assert counts == pytest.approx(shares.sum(axis=0), abs=1e-4)
+    assert sums == pytest.approx(np.einsum("fsc,fv->scv", shares, values), abs=1e-4)
+    with pytest.raises(ValueError, match="lack"):
+        mixtures.statistics(frames, states + 2, values)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_viterbi_finds_the_best_of_all_paths(seed):
     rng = np.random.default_rng(seed)
-    arcs = {(source, target): -rng.random() for source in range(3) for target in range(source, 3)}
+    arcs = {(source, target): -rng.random() for source in range(3) for target in range(3)}
     scores = rng.standard_normal((5, 3), np.float32)
 
     def total(path):

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import scipy.fft
 from numpy.typing import NDArray
 
 from ivr.audio import RATE, Floats, Samples
-from ivr.audio.features import filter_bank, windowed_frames
+from ivr.audio.features import filter_bank, power_spectra, slopes
 
 # Stored contours depend on all of these: a change needs a new format number in `fingerprint.py`.
 PITCH, CLARITY, SLOPES, COLUMNS = 0, 1, 2, 14
@@ -60,34 +59,31 @@ class FreshContour(Contour):
 
 
 def contour(samples: Samples) -> FreshContour:
-    spectra = scipy.fft.rfft(windowed_frames(samples, _WINDOW), _POINTS)
-    power = spectra.real**2 + spectra.imag**2
+    power = power_spectra(samples, _WINDOW, points=_POINTS)
     bands = power @ filter_bank(COLUMNS - SLOPES, 200, 3500, 700, _POINTS)
     ranked = np.sort(bands, axis=0)
     floor = 3 * ranked[len(bands) // 5] + 0.01 * ranked[-1 - len(bands) // 20] + (1e-4 * bands.max() + _TINY)
     levels = np.log1p(bands / floor)
-    around = np.concatenate([levels[:1], levels[:1], levels, levels[-1:], levels[-1:]])
-    slopes = np.tanh(0.4 * (around[4:] + around[3:-1] - around[1:-3] - around[:-4]))
     loudness = levels[:, :8].mean(axis=1)
     loudness -= loudness.min()
 
     heard = np.flatnonzero(loudness >= 0.15 * loudness.max())
     kept = slice(max(heard[0] - 6, 0), heard[-1] + 7)
-    salience = _harmonics(np.ascontiguousarray(power[:, :_BINS]))[kept] @ _combs()
+    salience = _flattened(power[:, :_BINS])[kept] @ _combs()
     pitch = salience[:, MARGIN:-MARGIN].argmax(axis=1) + MARGIN
-    clarity = np.clip((salience[np.arange(len(pitch)), pitch] - 0.06) / 0.2, 0, 1)
-    rows = np.column_stack([pitch, _LEVELS * clarity, _LEVELS * slopes[kept]])
+    clarity = ((salience[np.arange(len(pitch)), pitch] - 0.06) / 0.2).clip(0, 1)
+    rows = np.column_stack([pitch, _LEVELS * clarity, _LEVELS * np.tanh(slopes(levels, 0.4, 0.4)[kept])])
     return FreshContour(np.rint(rows).astype(np.int16), loudness[kept], salience)
 
 
-def _harmonics(power: Floats) -> Floats:
+def _flattened(power: Floats) -> Floats:
     """The spectrum without its envelope. Weaker where noise rules a bin, or where it may hold only a room's echo."""
     envelope = power @ _smoothing()
     floor = envelope + 6 * np.partition(power[::2], len(power) // 10, axis=0)[len(power) // 10]
     floor[_ECHO_FRAMES:] += _ECHO * envelope[:-_ECHO_FRAMES]
-    flat = np.sqrt(power / (floor + (1e-4 * envelope.max() + _TINY)))
-    harmonics: Floats = flat - flat @ _smoothing()
-    return harmonics
+    floor += 1e-4 * envelope.max() + _TINY
+    flat: Floats = np.sqrt(np.divide(power, floor, out=floor), out=floor)
+    return flat
 
 
 @cache
@@ -98,7 +94,9 @@ def _smoothing() -> Floats:
 
 @cache
 def _combs() -> Floats:
+    """(bins, steps): each answers to one pitch's harmonics, and not to what is smooth in a spectrum."""
     hertz = np.arange(_BINS) * RATE / _POINTS
     weights = np.interp(hertz, [120, 250, 1200, 2500], [0, 1, 1, 0.3])
     pitches = _LOWEST_HZ * 2 ** (np.arange(_STEPS) / STEPS_AN_OCTAVE)
-    return np.asarray((weights / weights.sum())[:, None] * np.cos(2 * np.pi * hertz[:, None] / pitches), np.float32)
+    combs = (weights / weights.sum())[:, None] * np.cos(2 * np.pi * hertz[:, None] / pitches)
+    return np.asarray(combs - _smoothing() @ combs, np.float32)

@@ -15,6 +15,8 @@ from ivr.scoring.system import ReferenceAudio
 from ivr.scoring.utterance import Utterance
 
 _RELEVANCE = 6.0
+_STEP = np.float32(2**-10)
+"""Of the stored changes to the world's means. Integers load many times faster than half floats."""
 
 
 def learn_pronunciation(models: WordModels | None, takes: Sequence[ReferenceAudio], known: Arrays | None) -> Arrays:
@@ -30,7 +32,8 @@ def learn_pronunciation(models: WordModels | None, takes: Sequence[ReferenceAudi
         statistics = (models.mixtures.statistics(frames, states, frames) for frames, states in aligned)
         counts, sums = map(sum, zip(*statistics, strict=True))
         mixtures = models.adapted(np.asarray(counts), np.asarray(sums), _RELEVANCE)
-        adapted = {"weights": mixtures.weights, "means": mixtures.means.astype(np.float16)}
+        steps = np.rint((mixtures.means - models.mixtures.means) / _STEP).clip(-(2**15), 2**15 - 1)
+        adapted = {"weights": mixtures.weights, "steps": steps.astype(np.int16)}
     templates: Arrays = {}
     if not all(copies[0].alignment for copies in versions):
         recordings = [TemplateTake(c[0].words, [each.bands for each in c], c[0].quality.speech) for c in versions]
@@ -43,9 +46,10 @@ class Pronunciation:
     def __init__(self, models: WordModels | None, arrays: Arrays, known_words: frozenset[str]) -> None:
         self._models, self._known_words = models, known_words
         adapted, templates = group(arrays, "adapted"), group(arrays, "templates")
-        self._mixtures = (
-            Mixtures.of({**adapted, "variances": models.mixtures.variances}) if models and adapted else None
-        )
+        self._mixtures = None
+        if models and adapted:
+            means = models.mixtures.means + _STEP * adapted["steps"].astype(np.float32)
+            self._mixtures = Mixtures(adapted["weights"], means, models.mixtures.variances)
         self._templates = None
         if templates:
             words = tuple(templates["words"].tolist())

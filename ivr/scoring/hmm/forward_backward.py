@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ivr.audio import Floats, Indices
-from ivr.scoring.compiled import kernel
+from ivr.audio.compiled import kernel
 from ivr.scoring.hmm.viterbi import Graph
 
 Doubles = NDArray[np.float64]

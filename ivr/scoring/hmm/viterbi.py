@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ivr.audio import Floats, Indices
-from ivr.scoring.compiled import kernel
+from ivr.audio.compiled import kernel
 
 IMPOSSIBLE = np.float32(-np.inf)
 
@@ -51,7 +52,7 @@ class Trellis:
 
     finals: Floats
     """(nodes,) log-likelihoods; IMPOSSIBLE where no path ends, as when there are fewer frames than states."""
-    origins: Indices
+    origins: NDArray[np.int32]
     """(frames, nodes)"""
 
     def path(self, end: int | None = None) -> Indices:
@@ -68,26 +69,29 @@ def viterbi(graph: Graph, log_likelihoods: Floats) -> Trellis:
 @kernel
 def _viterbi(
     log_likelihoods: Floats, states: Indices, sources: Indices, steps: Floats, ways: Indices, starts: Floats
-) -> tuple[Floats, Indices]:
-    origins = np.zeros((len(log_likelihoods), len(states)), np.intp)
+) -> tuple[Floats, NDArray[np.int32]]:
+    # Unsigned, since numba would otherwise test every index for counting from the end.
+    emitting, previous = states.view(np.uintp), sources.view(np.uintp)
+    origins = np.zeros((len(log_likelihoods), len(states)), np.int32)
     scores, following = starts.copy(), starts.copy()
     for node in range(len(states)):
-        scores[node] += log_likelihoods[0, states[node]]
+        scores[node] += log_likelihoods[0, emitting[node]]
     for frame in range(1, len(log_likelihoods)):
         for node in range(len(states)):
-            best, origin = IMPOSSIBLE, 0
+            best, origin = IMPOSSIBLE, np.uintp(0)
             for way in range(ways[node]):
-                score = scores[sources[node, way]] + steps[node, way]
-                if score > best:
-                    best, origin = score, sources[node, way]
-            following[node] = best + log_likelihoods[frame, states[node]]
+                source = previous[node, way]
+                score = scores[source] + steps[node, way]
+                origin = source if score > best else origin
+                best = max(best, score)
+            following[node] = best + log_likelihoods[frame, emitting[node]]
             origins[frame, node] = origin
         scores, following = following, scores
     return scores, origins
 
 
 @kernel
-def _trace(origins: Indices, node: int) -> Indices:
+def _trace(origins: NDArray[np.int32], node: int) -> Indices:
     path = np.empty(len(origins), np.intp)
     for frame in range(len(origins) - 1, -1, -1):
         path[frame] = node

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ivr.audio import Floats, Indices
+from ivr.audio.compiled import kernel
 from ivr.audio.features import cepstra, with_deltas
 from ivr.audio.quality import widened
 from ivr.scoring.arrays import Arrays
@@ -40,6 +42,17 @@ def half_centred(frames: Floats, speech: NDArray[np.bool_]) -> Floats:
     return centred
 
 
+@kernel
+def _lean(scores: Floats, speech: NDArray[np.bool_], near_speech: NDArray[np.bool_]) -> None:
+    for frame in range(len(scores)):
+        silences = scores[frame, :FILLER]
+        if speech[frame]:
+            silences -= _SPEECH_LEAN
+        elif not near_speech[frame]:
+            # Nothing may beat either silence, though some state may happen to fit a line's digital zeros far better.
+            silences[:] = max(silences.max() + _SILENCE_LEAN, scores[frame].max())
+
+
 @dataclass(frozen=True)
 class Alignment:
     states: Indices
@@ -67,13 +80,9 @@ class WordModels(HmmSet):
         They lean to silence where the energy says so. Without that, a word's outer states learn the room tone
         around it, and then swallow pauses.
         """
-        states = [*range(FIRST_WORD_STATE), *(state for word in set(words) for state in self._states.get(word, ()))]
-        scores = (mixtures or self.mixtures).best_scores(frames, np.array(states))
-        quiet = ~widened(speech, 3)
-        scores[speech, :FILLER] -= _SPEECH_LEAN
-        # Nothing may beat either silence there, though some state may happen to fit a line's digital zeros far better.
-        silence = scores[quiet, :FILLER].max(axis=1) + _SILENCE_LEAN
-        scores[quiet, :FILLER] = np.maximum(silence, scores[quiet].max(axis=1))[:, None]
+        spoken = [self._states[word] for word in set(words) if word in self]
+        scores = (mixtures or self.mixtures).best_scores(frames, np.array([*chain(range(FIRST_WORD_STATE), *spoken)]))
+        _lean(scores, speech, widened(speech, 3))
         return scores
 
     @cached_property
@@ -90,21 +99,27 @@ class WordModels(HmmSet):
         return Alignment(graph.states[path], np.searchsorted(path, topology.ranges), float(best))
 
     @cached_property
-    def _any_word(self) -> tuple[Graph, Indices]:
-        graph, topology = self.graph(*([name] for name in (*self.names, "")))
-        return graph, topology.ranges[:, 1:] + np.array([-1, 0], np.intp)
+    def _any_of(self) -> Callable[[tuple[str, ...]], tuple[Graph, Indices]]:
+        """The words and the filler side by side, and the two nodes in which each can end."""
+
+        def side_by_side(words: tuple[str, ...]) -> tuple[Graph, Indices]:
+            graph, topology = self.graph(*([word] for word in (*words, "")))
+            return graph, topology.ranges[:, 1:] + np.array([-1, 0], np.intp)
+
+        return lru_cache(maxsize=64)(side_by_side)
 
     def fits(self, scores: Floats, words: Sequence[str]) -> Floats | None:
         """For each word: the log-likelihood a frame by which it beats the best other word in its place."""
         if (alignment := self.align(scores, words)) is None:
             return None
-        graph, ends = self._any_word
+        scored = tuple(word for word, states in self._states.items() if scores[0, states[0]] > -np.inf)
+        graph, ends = self._any_of(scored)
         starts, stops = [0, *alignment.spans[:-1, 1]], [*alignment.spans[1:, 0], len(scores)]
         fits = np.empty(len(words), np.float32)
         for place, (word, start, stop) in enumerate(zip(words, starts, stops, strict=True)):
             trellis = viterbi(graph, scores[start:stop])
             readings = trellis.finals[ends].max(axis=1)
-            own = self.names.index(word)
+            own = scored.index(word)
             prompted, readings[own] = readings[own], -np.inf
             rival = ends[readings.argmax()]
             rival_frames = np.count_nonzero(graph.states[trellis.path(rival[trellis.finals[rival].argmax()])] > PAUSE)

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from ivr.audio import Floats
+from ivr.audio.compiled import kernel
 from ivr.audio.features import WINDOW, cepstra, log_relative, with_deltas
-from ivr.scoring.compiled import kernel
 from ivr.scoring.hmm.words import half_centred
 from ivr.scoring.utterance import Utterance
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from ivr.audio import Floats
+from ivr.audio import Floats, Indices
+from ivr.audio.compiled import kernel
 from ivr.scoring.arrays import unit
 from ivr.scoring.bundle import BackEnd
 
@@ -22,6 +23,8 @@ _PRIOR_SPEAKERS = 5
 _USUAL_TAKES, _LONE_TAKE_AGREEMENT = 3, 0.5
 _WITHIN_DIRECTIONS = 64
 _MOST_DEVIATIONS = 1200
+_ANY = "*"
+"""A label that no row has."""
 
 
 @dataclass(frozen=True)
@@ -32,20 +35,16 @@ class SpeakerVectors:
     labels: NDArray[np.str_]
     weights: Floats
 
-    def mean(self, label: str | None = None) -> Floats:
-        """Of the rows with that label, or of all where none has it."""
-        weights = self.weights * said if (said := self.labels == label).any() else self.weights
-        mean: Floats = weights @ self.rows / weights.sum()
-        return mean
+    def model_and_takes(self, label: str, pooling: float = 0) -> Floats:
+        """The mean of the rows with that label, drawn by `pooling` to that of all; then the originals among them.
 
-    def originals(self, label: str | None) -> Floats:
-        """The rows that are not simulated copies, which weigh less."""
-        chosen = self.weights == self.weights.max()
-        return np.asarray(self.rows[chosen & (self.labels == label) if label else chosen])
+        Where no row has the label, all rows serve. Simulated copies are no originals, and weigh less.
+        """
+        return _model_and_takes(self.rows, self.weights, self.labels == label, float(pooling))
 
     def deviations(self) -> Floats:
         labels, codes = np.unique(self.labels, return_inverse=True)
-        return np.asarray(self.rows - np.stack([self.mean(label) for label in labels])[codes])
+        return np.asarray(self.rows - np.stack([self.model_and_takes(label)[0] for label in labels])[codes])
 
 
 class Cohort:
@@ -57,10 +56,11 @@ class Cohort:
         present = [speaker for speaker in speakers if speaker]
         self._wccn = self._fit_wccn(present)
         self._by_speaker = [
-            {label: self._model(speaker, label) for label in {None, *speaker.labels.tolist()}} for speaker in present
+            {label: each.model_and_takes(label, numbers.pooling)[0].copy() for label in {_ANY, *each.labels.tolist()}}
+            for each in present
         ]
         self._labels = {label for models in self._by_speaker for label in models}
-        self._models: dict[str | None, tuple[Floats, Floats]] = {}
+        self._models: dict[str, tuple[Floats, Floats]] = {}
 
     def _fit_wccn(self, speakers: Sequence[SpeakerVectors]) -> tuple[Floats, Floats] | None:
         if not speakers:
@@ -78,28 +78,22 @@ class Cohort:
             return vectors
         return shrunk(vectors, *self._wccn)
 
-    def _model(self, speaker: SpeakerVectors, label: str | None) -> Floats:
-        pooling = self._numbers.pooling
-        if not pooling:
-            return speaker.mean(label)
-        return np.asarray((speaker.mean(label) + pooling * speaker.mean()) / (1 + pooling), np.float32)
-
-    def _site_models(self, label: str | None) -> tuple[Floats, Floats]:
+    def _site_models(self, label: str) -> tuple[Floats, Floats]:
         """Every speaker's, and their inner products."""
-        label = label if label in self._labels else None
+        label = label if label in self._labels else _ANY
         if label not in self._models:
-            models = self.normalised(np.stack([own.get(label, own[None]) for own in self._by_speaker]))
+            models = self.normalised(np.stack([own.get(label, own[_ANY]) for own in self._by_speaker]))
             self._models[label] = models, models @ models.T
         return self._models[label]
 
     def scorer(self, claimed: SpeakerVectors, label: str, others: NDArray[np.bool_]) -> CosineScorer:
         """`others` marks the speakers who are somebody else."""
-        said = label if label in claimed.labels else None
-        own = self.normalised(np.vstack([self._model(claimed, said), claimed.originals(said)]))
+        own = self.normalised(claimed.model_and_takes(label, self._numbers.pooling))
         chosen = others[self._present]
-        if not chosen.any():
+        if not np.count_nonzero(chosen):
             return CosineScorer(own, own[:0], np.zeros((0, 0), np.float32), chosen[:0], 0)
-        return CosineScorer(own, *self._site_models(said), chosen, self._numbers.between)
+        site = self._site_models(label if label in claimed.labels else _ANY)
+        return CosineScorer(own, *site, chosen, self._numbers.between)
 
 
 class CosineScorer:
@@ -107,20 +101,16 @@ class CosineScorer:
 
     def __init__(self, own: Floats, site: Floats, products: Floats, others: NDArray[np.bool_], strength: float) -> None:
         """`own` is the claimed speaker's model, then the takes that it was made from. `others` marks rows of `site`."""
-        count, takes = np.count_nonzero(others), own[1:]
-        weights = others * np.float32(1 / (count + WORLD_SPEAKERS))
-        self._site, self._centre = site, weights @ site
+        self._site, takes = site, len(own) - 1
         # By Woodbury's identity the inverse covariance needs only the others' inner products, which the site has.
-        centring = np.eye(len(site), dtype=np.float32)[others] - weights
-        gram = centring @ products @ centring.T
-        gram.flat[:: count + 1] += (
-            (gram.trace() + 1e-6) * (count + _PRIOR_SPEAKERS) / (strength * count) if count else 0
-        )
-        self._shrinking = centring.T @ (lapack.sposv(gram, centring)[1] if count else centring)
+        self._others = np.flatnonzero(others)
+        self._centre, gram = _centre_and_gram(site, products, self._others, float(strength))
+        self._factor = lapack.spotrf(gram.T, overwrite_a=True, clean=False)[0] if len(gram) else gram
         _, weighted, lengths = self._measured(own)
         self._direction = weighted[0] / lengths[0]
-        share = float(lengths[0] * len(takes) / lengths[1:].sum())
-        agreement = (len(takes) * share**2 - 1) / (len(takes) - 1) if len(takes) > 1 else _LONE_TAKE_AGREEMENT
+        model, *of_takes = lengths.tolist()
+        share = model * takes / sum(of_takes)
+        agreement = (takes * share**2 - 1) / (takes - 1) if takes > 1 else _LONE_TAKE_AGREEMENT
         self.typical = (max(agreement * (1 - 1 / _USUAL_TAKES) + 1 / _USUAL_TAKES, 0)) ** 0.5
         """The model's length over that of its takes, as it would be with the usual number of them."""
         self.surplus = max(self.typical / max(share, 1e-3), 1)
@@ -129,13 +119,90 @@ class CosineScorer:
     def _measured(self, normalised: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row centred; that times the inverse covariance; and its length, the root of their product."""
         centred = normalised - self._centre
-        weighted = centred - centred @ self._site.T @ self._shrinking @ self._site
-        return centred, weighted, np.sqrt(np.maximum(np.vecdot(centred, weighted), np.float32(1e-9)))
+        along = _along_others(centred, self._site, self._others)
+        if len(self._others):
+            along = lapack.spotrs(self._factor, along.T, overwrite_b=True)[0].T
+        return centred, *_less_others(centred, along, self._site, self._others)
 
     def compare(self, normalised: Floats) -> tuple[Floats, Floats]:
         """For each row its cosine with the model, and both forms of it end to end, at length 1."""
         centred, weighted, lengths = self._measured(normalised)
         return centred @ self._direction / lengths, np.concatenate([centred, weighted], axis=1) / lengths[:, None]
+
+
+@kernel
+def _model_and_takes(rows: Floats, weights: Floats, said: NDArray[np.bool_], pooling: float) -> Floats:
+    said = said if said.any() else np.ones(len(rows), np.bool_)
+    own, heaviest, takes = 0.0, weights.max(), 0
+    for row in range(len(rows)):
+        own, takes = own + said[row] * weights[row], takes + (said[row] and weights[row] == heaviest)
+    found, total, take = np.zeros((1 + takes, rows.shape[1]), np.float32), weights.sum(), 0
+    for row in range(len(rows)):
+        share = weights[row] * (said[row] / own + pooling / total) / (1 + pooling)
+        if share:
+            _add(found[0], share, rows[row])
+        if said[row] and weights[row] == heaviest:
+            take += 1
+            _add(found[take], 1.0, rows[row])
+    return found
+
+
+@kernel
+def _centre_and_gram(site: Floats, products: Floats, others: Indices, strength: float) -> tuple[Floats, Floats]:
+    """The others' centre, and their inner products around it, with the ridge that `strength` asks for."""
+    count, weight = len(others), 1 / (len(others) + WORLD_SPEAKERS)
+    centre, with_centre = np.zeros(site.shape[1], np.float32), np.zeros(count, np.float32)
+    for row in range(count):
+        _add(centre, weight, site[others[row]])
+        for other in others:
+            with_centre[row] += weight * products[others[row], other]
+    gram, square, trace = np.empty((count, count), np.float32), weight * with_centre.sum(), 1e-6
+    for row in range(count):
+        for column in range(count):
+            gram[row, column] = products[others[row], others[column]] - with_centre[row] - with_centre[column] + square
+        trace += gram[row, row]
+    for row in range(count):
+        gram[row, row] += trace * (count + _PRIOR_SPEAKERS) / (strength * count)
+    return centre, gram
+
+
+@kernel
+def _along_others(rows: Floats, site: Floats, others: Indices) -> Floats:
+    """(rows, others): the inner products with each of the others less their centre."""
+    along = np.empty((len(rows), len(others)), np.float32)
+    for row in range(len(rows)):
+        for column in range(len(others)):
+            along[row, column] = _dot(rows[row], site[others[column]])
+        with_centre = along[row].sum() / (len(others) + WORLD_SPEAKERS)
+        for column in range(len(others)):
+            along[row, column] -= with_centre
+    return along
+
+
+@kernel
+def _less_others(rows: Floats, amounts: Floats, site: Floats, others: Indices) -> tuple[Floats, Floats]:
+    """Each row without those amounts of the others less their centre, and the root of that times the row."""
+    rest, lengths = rows.copy(), np.empty(len(rows), np.float32)
+    for row in range(len(rows)):
+        of_centre = amounts[row].sum() / (len(others) + WORLD_SPEAKERS)
+        for column in range(len(others)):
+            _add(rest[row], of_centre - amounts[row, column], site[others[column]])
+        lengths[row] = np.sqrt(max(_dot(rows[row], rest[row]), 1e-9))
+    return rest, lengths
+
+
+@kernel
+def _dot(first: Floats, second: Floats) -> float:
+    total = np.float32(0)
+    for at in range(len(first)):
+        total += first[at] * second[at]
+    return float(total)
+
+
+@kernel
+def _add(total: Floats, factor: float, vector: Floats) -> None:
+    for at in range(len(total)):
+        total[at] += np.float32(factor) * vector[at]
 
 
 def shrunk(vectors: Floats, directions: Floats, shares: Floats) -> Floats:

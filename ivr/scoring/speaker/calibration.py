@@ -11,6 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from ivr.audio import Floats
+from ivr.audio.compiled import kernel
 
 
 class TrialKind(IntEnum):
@@ -56,24 +57,33 @@ def term_names(extractors: Sequence[str]) -> list[str]:
     return [*OFFSETS, *(f"{name}*{quality}" for name in extractors for quality in QUALITIES)]
 
 
+_KINDS, _COSINES = int(Column.KINDS), int(Column.COSINES)
+
+
+@kernel
 def terms(sums: Floats, extractors: int) -> Floats:
-    """(..., kinds * terms) from summed evidence."""
-    means, embedding = sums / sums[..., :1], Column.COSINES + extractors
-    half = (sums.shape[-1] + embedding) // 2
-    qualities = np.empty((*sums.shape[:-1], len(QUALITIES)), np.float32)
-    qualities[..., 0] = 1
-    qualities[..., 1] = means[..., Column.WEIGHT_AGAIN] / sums[..., Column.WEIGHT]
-    qualities[..., 2:4] = means[..., Column.ALONE : Column.TYPICAL]
-    qualities[..., 4] = np.minimum(np.maximum(means[..., Column.TYPICAL], _TYPICAL_RANGE[0]), _TYPICAL_RANGE[1])
-    qualities[..., 5] = np.maximum(np.vecdot(means[..., embedding:half], means[..., half:]), _LEAST_ALIKE)
-    products = _outer(means[..., Column.COSINES : embedding], qualities)
-    kinds = means[..., Column.KINDS : Column.COSINES]
-    common = np.minimum(np.maximum(means[..., Column.COMMON, None], _COMMON_RANGE[0]), _COMMON_RANGE[1])
-    return _outer(kinds, np.concatenate([qualities[..., :3], common * qualities[..., 0:3:2], products], axis=-1))
-
-
-def _outer(first: Floats, second: Floats) -> Floats:
-    return (first[..., None] * second[..., None, :]).reshape(*first.shape[:-1], -1)
+    """(calls, kinds * terms) from each call's summed evidence."""
+    embedding = _COSINES + extractors
+    half = (sums.shape[1] - embedding) // 2
+    found = np.empty((len(sums), _COSINES - _KINDS, len(OFFSETS) + extractors * len(QUALITIES)), np.float32)
+    for call in range(len(sums)):
+        own, words = sums[call], np.float64(sums[call, Column.WEIGHT.value])
+        few, alone = own[Column.WEIGHT_AGAIN.value] / words**2, own[Column.ALONE.value] / words
+        typical = min(max(own[Column.TYPICAL.value] / words, _TYPICAL_RANGE[0]), _TYPICAL_RANGE[1])
+        common = min(max(own[Column.COMMON.value] / words, _COMMON_RANGE[0]), _COMMON_RANGE[1])
+        alike = 0.0
+        for at in range(embedding, embedding + half):
+            alike += own[at] * own[at + half] / words**2
+        offsets = 1.0, few, alone, common, common * alone
+        qualities = 1.0, few, alone, own[Column.NOISE.value] / words, typical, max(alike, _LEAST_ALIKE)
+        for kind in range(found.shape[1]):
+            share = own[_KINDS + kind] / words
+            for at in range(len(offsets)):
+                found[call, kind, at] = share * offsets[at]
+            for at in range(extractors * len(qualities)):
+                cosine = own[_COSINES + at // len(qualities)] / words
+                found[call, kind, len(offsets) + at] = share * cosine * qualities[at % len(qualities)]
+    return found.reshape(len(sums), found.shape[1] * found.shape[2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +93,7 @@ class Calibration:
     """(kinds, terms)"""
 
     def llr(self, evidence: Floats) -> float:
-        return float(terms(evidence.sum(axis=0), len(self.extractors)) @ self.weights.ravel())
+        return float(terms(evidence.sum(axis=0)[None], len(self.extractors))[0] @ self.weights.ravel())
 
     def table(self) -> dict[str, dict[str, float]]:
         """As the bundle has it."""

@@ -102,6 +102,7 @@ class FusedModel:
         self._labels, self._spaces, self._vectors = gallery.labels, gallery.spaces, cache(gallery.vectors)
         self._commonness = system.commonness(voice)
         self._scorers: dict[tuple[str, str], tuple[Cohort, CosineScorer]] = {}
+        self._expected: dict[FusedFeatures, Floats] = {}
 
     def _scorer(self, space: str, label: str) -> tuple[Cohort, CosineScorer]:
         if (space, label) not in self._scorers:
@@ -117,7 +118,12 @@ class FusedModel:
         return TrialKind.FREE if not label else TrialKind.PHRASE if label in self._labels else TrialKind.REORDERED
 
     def compare(self, features: FusedFeatures) -> Floats:
-        return self.compare_all([features])
+        return self._expected[features] if features in self._expected else self.compare_all([features])
+
+    def expect(self, answers: Sequence[FusedFeatures]) -> None:
+        """Compares them all now, which is several times quicker than one by one."""
+        ends = np.cumsum([len(answer.utterance.labels) for answer in answers])
+        self._expected = dict(zip(answers, np.split(self.compare_all(answers), ends[:-1]), strict=True))
 
     def compare_all(self, answers: Sequence[FusedFeatures]) -> Floats:
         """The evidence of many answers, one after another."""

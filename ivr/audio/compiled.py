@@ -9,7 +9,10 @@ from numba import njit
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Cached on disk, and free of the GIL. Sums may be reordered so that they vectorise; infinities keep working."""
+    """Cached on disk, and free of the GIL. Sums may be reordered so that they vectorise; infinities keep working.
+
+    No index is checked. After changing a kernel, run its tests with NUMBA_BOUNDSCHECK=1 and an empty NUMBA_CACHE_DIR.
+    """
     compiler = partial(njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
     try:
         return cast(Function, compiler(cache=True)(function))
