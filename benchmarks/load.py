@@ -1,10 +1,11 @@
 """Many real SIP calls at once, with the service, Asterisk and the callers all on this machine.
 
-    python -m benchmarks.load [--at-once 100] [--calls 500] [--nodes 1] [--rounds 1] [--compare]
+    python -m benchmarks.load [--at-once 100] [--calls 500] [--nodes 1] [--rounds 1] [--compare] [--no-asterisk]
 
 Each line dials again as soon as its call has ended. One call in ten is an impostor's. `--compare` then puts every call
 through an idle copy of the site, with the same phrases and the same speech, and counts the decisions that differ.
 `--rounds` parts the calls with a minute's rest, to show the memory that stays when no call is in progress.
+`--no-asterisk` connects the callers straight to the service, which leaves it more of the machine.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from benchmarks.calls import replies
 from benchmarks.populating import after_enrolment, populate
 from benchmarks.rehearsal import rehearse_call
 from benchmarks.speech_sets import folder
+from benchmarks.stand_in import verify_without_asterisk
 from ivr.access.service import Service
 from ivr.audio.simulation import through_codec
 from ivr.dialog.prompts import WORDS, PromptBook
@@ -151,7 +153,9 @@ async def measure(options, spare):
                 latest = [record for record, _ in calls[-stretch:]]
                 print(f"At call {turn + 1}: {footprint(site)}; {replies(latest)}", flush=True)
             caller, impostor = crowd.caller(turn)
-            calls.append((await site.call("verify", caller), impostor))
+            agi = site.service.settings.pbx.agi
+            dialled = verify_without_asterisk(agi, caller) if options.no_asterisk else site.call("verify", caller)
+            calls.append((await dialled, impostor))
 
         for turns in rounds:
             await keep_busy(options.at_once, iter(turns), call)
@@ -185,6 +189,7 @@ def main():
     parser.add_argument("--nodes", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--compare", action="store_true")
+    parser.add_argument("--no-asterisk", action="store_true")
     options = parser.parse_args()
     if options.compare and options.calls > MOST_USERS:
         parser.error(f"--compare needs a user for each call, and so at most {MOST_USERS} calls")

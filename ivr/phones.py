@@ -3,8 +3,6 @@
 import re
 from contextlib import suppress
 
-import phonenumbers
-
 _PUBLIC = re.compile(r"\+?[0-9]{7,}")
 """Anything else is an extension, which has no other spelling."""
 
@@ -18,6 +16,8 @@ def same_phone(one: str, other: str, country: str | None) -> bool:
     one, other = plain_phone(one), plain_phone(other)
     if one == other or not (_PUBLIC.fullmatch(one) and _PUBLIC.fullmatch(other)):
         return bool(one) and one == other
+    import phonenumbers  # slow to load, and most commands compare no numbers
+
     codes = {code for text in (one, other) for code, _ in _readings(text, None)}
     countries = [country] if country else map(phonenumbers.region_code_for_country_code, codes)
     return any(_readings(one, each) & _readings(other, each) for each in countries)
@@ -33,6 +33,8 @@ def spellings_of(phone: str, country: str | None) -> set[str]:
 
 def _readings(phone: str, country: str | None) -> set[tuple[int, str]]:
     """Country code and national number: as dialled in that country, and as an international one without its plus."""
+    import phonenumbers
+
     readings = set()
     for text in (phone, "+" + phone.removeprefix("+").removeprefix("00")):
         with suppress(phonenumbers.NumberParseException):

@@ -80,3 +80,35 @@ def test_every_dependency_has_a_lower_bound_and_a_pin_that_meets_it():
     for wanted in map(Requirement, project["dependencies"] + extras["postgres"]):
         assert [bound.operator for bound in wanted.specifier] == [">="], wanted
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier, wanted
+
+
+def test_warming_up_loads_every_compiled_loop_that_a_call_uses():
+    """A loop that is left out would be compiled while the first caller waits."""
+    program = """
+import gc, numba
+from ivr.scoring.engine import Engine
+from ivr.scoring.verification import Calibrated, Verification
+from ivr.scoring.fingerprint import History
+from ivr.scoring.voiceprint import Reference
+from tests.scoring.espeak import say
+
+def loaded():
+    kernels = (each for each in gc.get_objects() if isinstance(each, numba.core.registry.CPUDispatcher))
+    return {(each.__name__, str(types)) for each in kernels for types in each.signatures if "ivr" in each.__module__}
+
+engine = Engine.load()
+engine.warm_up()
+engine.id_word_index({})
+before = loaded()
+for words in (("one",), ("apple",)):
+    takes = [engine.hear(say(words[0], take, "en-us"), words) for take in range(4)]
+    engine.review_takes(takes)
+    voiceprints = [engine.enrol([Reference(take.samples, words) for take in some]) for some in (takes[:3], takes[3:])]
+    claimant = engine.claimant(voiceprints[0], engine.site(voiceprints))
+    engine.hear_if_whole(takes[3].samples, words, claimant)
+    Verification(engine, claimant, Calibrated(), History([takes[0].fingerprint])).judge(takes[3])
+    engine.id_word_index({1: engine.id_word([takes[0].samples])}).identify(takes[1].samples)
+print(len(before) > 20, loaded() - before)
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout == "True set()\n", done.stderr

@@ -170,6 +170,9 @@ class Line(ABC):
                         continue
                     next_look = _PAUSE_BEFORE_ASKING if to_ask else listening.pause if whole is None else SHORTEST_PAUSE
                     rest = min(SHORTEST_PAUSE, max(next_look - pause, FRAME_SECONDS / 2))
+                    # An answer that has only just begun cannot be over yet, and each look costs time.
+                    since_start = (turn.frames - speech.start) * FRAME_SECONDS
+                    rest = max(rest, min(listening.shortest, listening.pause) - since_start)
                 await self._rest(rest)
             return None
         finally:

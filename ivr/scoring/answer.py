@@ -7,7 +7,7 @@ import numpy as np
 
 from ivr.audio import Floats, Indices, Samples
 from ivr.audio.quality import Quality
-from ivr.scoring.fingerprint import Fingerprint
+from ivr.scoring.fingerprint import Fingerprint, fingerprint
 from ivr.scoring.hmm.words import WordModels
 from ivr.scoring.system import Features
 from ivr.scoring.utterance import Utterance
@@ -24,7 +24,11 @@ class Answer:
     models: WordModels | None
     """The world's, if it has every prompted word."""
     features: Features
-    fingerprint: Fingerprint
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        """Only when asked for: an ID word, or a take that is only compared with others, needs none."""
+        return fingerprint(self.samples)
 
     @property
     def samples(self) -> Samples:

@@ -20,7 +20,7 @@ from ivr.scoring.checks.check import Check
 from ivr.scoring.checks.goats import goat_risk
 from ivr.scoring.checks.pronunciation import Pronunciation, learn_pronunciation
 from ivr.scoring.checks.takes import review_takes
-from ivr.scoring.fingerprint import History, fingerprint, is_altered_replay, is_replay
+from ivr.scoring.fingerprint import History, is_altered_replay, is_replay
 from ivr.scoring.hmm.words import PAUSE
 from ivr.scoring.hmm.world import WORLDS, World
 from ivr.scoring.idword import IdWord, IdWordIndex, id_word
@@ -130,7 +130,7 @@ class Engine:
 
     def _answer(self, utterance: Utterance) -> Answer:
         models = self.world.words if self.covers(utterance.words) else None
-        return Answer(utterance, models, self.system.features(utterance), fingerprint(utterance.samples))
+        return Answer(utterance, models, self.system.features(utterance))
 
     def _take(self, reference: Reference) -> ReferenceAudio:
         name = digest(to_pcm(reference.samples), *reference.words)
@@ -205,7 +205,7 @@ class Engine:
         for words in {self.world.words.names[:1] if self.world.words else ("",), ("",)}:
             answer, voiceprint = self.hear(sound, words), self.enrol([Reference(sound, words)])
             claimant = self.claimant(voiceprint, self.site([voiceprint]))
-            claimant.model.compare(answer.features)
+            claimant.model.llr(claimant.model.compare(answer.features))
             claimant.pronunciation.missed(answer.utterance)
             is_replay(answer.fingerprint, history := History([answer.fingerprint]))
             is_altered_replay(answer.fingerprint, history)

@@ -252,7 +252,8 @@ class Attempt(Base):
         Index(None, "reason", "id"),
         # A busy access point has much of the log, which is searched far sooner without a visit to each row.
         Index("ix_attempts_access_point", "access_point", "id", "result", "caller_id", "user_id"),
-        Index(None, "id", "kind", "via", "pilot", sqlite_where=UNUSUAL_CALL, postgresql_where=UNUSUAL_CALL),
+        # Its migration makes it partial on PostgreSQL too. Saying so here would load that dialect for every command.
+        Index(None, "id", "kind", "via", "pilot", sqlite_where=UNUSUAL_CALL),
         _NEVER_REUSE_IDS,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from ivr.audio import Floats, Indices
 from ivr.audio.frames import Mask
@@ -137,12 +138,14 @@ def _average(words: tuple[str, ...], lengths: Indices, frames: Sequence[Floats],
     everything = np.concatenate([copies.reshape(-1, copies.shape[2]) for copies in frames])
     states = np.concatenate([np.tile(path, len(copies)) for copies, path in zip(frames, paths, strict=True)])
     counts = np.bincount(states, minlength=1 + lengths.sum())
-    sums = np.stack([np.bincount(states, column, len(counts)) for column in everything.T], axis=1)
+    sums = (
+        csc_array((np.ones(len(states)), states, np.arange(len(states) + 1)), (len(counts), len(states))) @ everything
+    )
     # A state that every take skipped lies between its neighbours.
     seen = np.flatnonzero(counts)
-    means = np.stack(
-        [np.interp(np.arange(len(counts)), seen, column[seen] / counts[seen]) for column in sums.T], axis=1
-    )
+    known, places = sums[seen] / counts[seen, None], np.interp(np.arange(len(counts)), seen, np.arange(len(seen)))
+    before, after = known[np.floor(places).astype(np.intp)], known[np.ceil(places).astype(np.intp)]
+    means = before + (after - before) * (places % 1)[:, None]
     errors = (everything - means.astype(np.float32)[states])[states != SILENCE]
     covariance = errors.T @ errors / len(errors)
     covariance = (1 - _SHRINKAGE) * covariance + np.diag(_SHRINKAGE * np.diag(covariance) + _LEAST_VARIANCE)

@@ -97,12 +97,14 @@ class Templates:
 
     @cached_property
     def _any_words(self) -> Graph:
-        return _loop_graph(list(self._states.values()))
+        return _loop_graph(tuple(self._states.values()))
 
     def _scores(self, frames: Floats, speech: Mask) -> Floats:
         """(frames, states + 1): heavy-tailed log-likelihoods. The last column, the best of them, is any sound."""
         projected = frames @ self.projection
-        squares = projected @ (-2 * self.means.T) + (self.means**2).sum(axis=1) + (projected**2).sum(axis=1)[:, None]
+        squares = projected @ (-2 * self.means.T)
+        squares += np.vecdot(self.means, self.means)
+        squares += np.vecdot(projected, projected)[:, None]
         if not speech.all():
             own_silence = ((projected - projected[~speech].mean(axis=0)) ** 2).sum(axis=1)
             squares[:, SILENCE] = np.minimum(squares[:, SILENCE], _OWN_SILENCE_COST * own_silence)
@@ -146,7 +148,8 @@ def _prompt_graph(words: tuple[Sequence[int], ...]) -> tuple[Graph, Indices]:
     return Graph.of(states, arcs, [0, 1], [len(states) - 2, len(states) - 1]), np.array(places)
 
 
-def _loop_graph(words: Sequence[range]) -> Graph:
+@lru_cache(maxsize=16)
+def _loop_graph(words: tuple[range, ...]) -> Graph:
     """Any word or silence may follow the end of any word."""
     arcs: dict[tuple[int, int], float] = {}
     firsts, ends = [word.start for word in words], [SILENCE, *(word.stop - 1 for word in words)]
