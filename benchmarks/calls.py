@@ -1,10 +1,11 @@
 """Whole calls over real SIP and RTP, with the voices of callers.csv and the service in a process of its own.
 
-    python -m benchmarks.calls [decisions|repair] [--asterisk 16]
+    python -m benchmarks.calls [decisions|repair] [--asterisk 16] [--published MODEL.onnx]
 
 decisions  Six voices enrol by telephone. Then 30 calls each by the owners, by impostors and by the owners as experts.
 repair     Each voice is enrolled with somebody else's "seven", and calls until that word is recorded anew.
 
+`--published` adds that model, and twelve users from bench/phone, without whom it could not calibrate itself.
 No caller uses a take twice against the same user. All times are measured at the caller.
 """
 
@@ -22,6 +23,8 @@ from ivr.sandbox.caller import Caller
 from ivr.sandbox.packages import OLD_SUITE, find_asterisk, unpacked_asterisk
 from ivr.sandbox.site import enrol_without_a_call, temporary_site
 from ivr.sandbox.voices import CallerVoice, recorded_voices
+from ivr.scoring.voiceprint import Reference
+from ivr.training.manifest import read_manifest
 
 SETTINGS = """
 [enrolment]
@@ -32,7 +35,7 @@ expert_after = 1000
 [access_points.door]
 identify = "id_word"
 """
-ROUNDS = 5
+ROUNDS, MORE_USERS = 5, 12
 
 
 def report(title, records):
@@ -58,6 +61,20 @@ async def staggered(calls, over=2.0):
     return await asyncio.gather(*(after(over * index / len(calls), call) for index, call in enumerate(calls)))
 
 
+async def take_up_published_model(site):
+    await site.process.stop()
+    service, clips = site.service, read_manifest(folder() / "bench/phone/enrol.csv")
+    for speaker in sorted({clip.speaker for clip in clips})[:MORE_USERS]:
+        references = [Reference(clip.samples, clip.words) for clip in clips if clip.speaker == speaker]
+        service.enrol(service.people.add(speaker).number, "digits", references)
+    digits = service.vocabulary("digits")
+    while "in use" not in (status := service.published.status(digits)[1]):
+        service.published.prepare([digits])
+        await asyncio.sleep(5)
+    print(status)
+    await site.process.start()
+
+
 async def decisions(site, voices):
     people = site.service.people
     numbers = [people.add(voice.name).number for voice in voices]
@@ -67,6 +84,8 @@ async def decisions(site, voices):
     ]
     everything = await staggered([site.call("enrol", caller, "door") for caller in callers], over=10)
     report("enrolment", everything)
+    if site.service.settings.scoring.published_model:
+        await take_up_published_model(site)
 
     async def rounds(title, point, caller):
         records = []
@@ -122,10 +141,12 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts, nargs="?", default="decisions")
     parser.add_argument("--asterisk", type=int, choices=(16, 22), default=22)
+    parser.add_argument("--published", default="none")
     arguments = parser.parse_args()
     installation = unpacked_asterisk(OLD_SUITE) if arguments.asterisk == 16 else find_asterisk()
     voices = recorded_voices(folder() / "callers.csv")
-    async with temporary_site(SETTINGS, installation, own_process=True) as site:
+    settings = f'{SETTINGS}\n[scoring]\npublished_model = "{arguments.published}"'
+    async with temporary_site(settings, installation, own_process=True) as site:
         print(f"Asterisk {installation.version}", flush=True)
         await parts[arguments.part](site, voices)
         print(site.process.complaints(), end="")

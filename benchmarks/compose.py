@@ -26,10 +26,9 @@ from pathlib import Path
 
 import yaml
 
-from ivr.dialog.prompts import PromptBook
 from ivr.node.process import run_loop
 from ivr.sandbox.caller import Caller
-from ivr.sandbox.ear import Ear
+from ivr.sandbox.ear import shipped_ear
 from ivr.sandbox.packages import unpacked_asterisk
 from ivr.sandbox.telephone import SipAccount, Telephone
 from ivr.settings import Address
@@ -216,7 +215,7 @@ async def measure(folder, sip_address):
 
 async def use(service, pbx, account):
     """As docs/reference/deployment.md says to."""
-    ear, owner = Ear(PromptBook.load()), voices()[0]
+    ear, owner = shipped_ear(), voices()[0]
     _, added = await service.execute("voicelatch", "user", "add", "Example Person")
     keys = {"number": re.search(r"\b\d{6}\b", added)[0], "code": re.search(r"\b\d{9}\b", added)[0]}
     for number in ("100", "200"):

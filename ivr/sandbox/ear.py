@@ -1,10 +1,13 @@
 """How a simulated caller understands prompts: by comparing what arrives with the sound files."""
 
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 
 from ivr.audio import Floats, Samples
 from ivr.audio.frames import FRAME, frame_levels
-from ivr.dialog.prompts import PromptBook
+from ivr.dialog.prompts import RECORDED, SYNTHESISED, PromptBook
 
 _SOUND_DB = -56
 _SOUND_ENERGY = FRAME * 10 ** (_SOUND_DB / 10)
@@ -53,6 +56,17 @@ class Ear:
             names.append(name)
             position = onset - _LEAD + _SHIFTS[shift] + frames
         return names
+
+
+def ear_for(data: Path) -> Ear:
+    """For the prompts of the site in this folder."""
+    has_own = (data / SYNTHESISED).exists() or (data / RECORDED).exists()
+    return Ear(PromptBook.load(data)) if has_own else shipped_ear()
+
+
+@cache
+def shipped_ear() -> Ear:
+    return Ear(PromptBook.load())
 
 
 def _shape(samples: Samples) -> Floats:

@@ -13,13 +13,12 @@ import numpy as np
 
 from ivr.access.service import Service
 from ivr.audio import Samples
-from ivr.dialog.prompts import PromptBook
 from ivr.errors import InputError
 from ivr.node.node import Node
 from ivr.pbx.private_ami import Secrets
 from ivr.sandbox.asterisk import free_address
 from ivr.sandbox.caller import Caller, spoken
-from ivr.sandbox.ear import Ear
+from ivr.sandbox.ear import Ear, ear_for
 from ivr.sandbox.exchange import TELEPHONES, Exchange, exchange, new_secrets
 from ivr.sandbox.packages import Installation, find_asterisk
 from ivr.sandbox.rtp import ALAW, Codec
@@ -117,7 +116,7 @@ async def temporary_site(
         stack.push_async_callback(process.stop)
         node = None if own_process else await asyncio.to_thread(Node, service)
         await (stack.enter_async_context(node.running()) if node else process.start())
-        yield SandboxSite(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load(data))), process, node)
+        yield SandboxSite(service, pbx, await asyncio.to_thread(ear_for, data), process, node)
 
 
 def enrol_without_a_call(

@@ -11,8 +11,7 @@ from pathlib import Path
 import httpx2
 
 from ivr.access.service import Service
-from ivr.dialog.prompts import PromptBook
-from ivr.sandbox.ear import Ear
+from ivr.sandbox.ear import shipped_ear
 from ivr.sandbox.exchange import exchange, new_secrets
 from ivr.sandbox.packages import find_asterisk
 from ivr.sandbox.site import NodeProcess, SandboxSite
@@ -53,7 +52,7 @@ async def cluster(database, settings="", prepare=lambda site: None):
         stack.push_async_callback(asyncio.to_thread, service.close)
         points, asterisk = list(service.settings.access_points), await asyncio.to_thread(find_asterisk)
         pbx = await stack.enter_async_context(exchange(asterisk, new_secrets(), Address(proxy, 4573), points))
-        site = SandboxSite(service, pbx, await asyncio.to_thread(lambda: Ear(PromptBook.load())), nodes[0])
+        site = SandboxSite(service, pbx, await asyncio.to_thread(shipped_ear), nodes[0])
         await asyncio.to_thread(prepare, site)
         await asyncio.gather(*(node.start() for node in nodes))
 

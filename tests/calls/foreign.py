@@ -15,9 +15,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from ivr.dialog.prompts import PromptBook
 from ivr.sandbox.asterisk import Layout, PrivateAsterisk, free_address
-from ivr.sandbox.ear import Ear
+from ivr.sandbox.ear import Ear, shipped_ear
 from ivr.sandbox.site import NodeProcess
 from ivr.sandbox.telephone import SipAccount, Telephone
 from ivr.settings import Address
@@ -241,7 +240,7 @@ async def premises(version=22, *, freepbx=False, more=""):
                 (pbx.folder / "etc" / f"{name}.conf").write_text(text)
             await stack.enter_async_context(pbx)
             await node.start()
-            ear = await asyncio.to_thread(lambda: Ear(PromptBook.load()))
+            ear = await asyncio.to_thread(shipped_ear)
         console = await stack.enter_async_context(Administrator(f"http://{web}"))
         await console.sign_up(node.printed)
         yield Premises(data, node, console, pbx, namespace, here, there, ear, freepbx)

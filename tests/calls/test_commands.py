@@ -19,10 +19,9 @@ from ivr.access.records import Records
 from ivr.access.service import Service
 from ivr.audio import RATE
 from ivr.audio.frames import FRAME
-from ivr.dialog.prompts import PromptBook
 from ivr.sandbox.asterisk import CONTEXT, Layout, PrivateAsterisk, free_address
 from ivr.sandbox.caller import Caller
-from ivr.sandbox.ear import Ear
+from ivr.sandbox.ear import shipped_ear
 from ivr.sandbox.exchange import report_to_telephone
 from ivr.sandbox.site import NodeProcess
 from ivr.sandbox.telephone import SipAccount, Telephone
@@ -89,7 +88,7 @@ async def test_run_serves_baresip_with_what_it_prints_and_ctrl_c_leaves_nothing(
             return process
 
         async with in_turn():
-            ear = await asyncio.to_thread(lambda: Ear(PromptBook.load()))
+            ear = await asyncio.to_thread(shipped_ear)
             run = await start(VOICELATCH, "run", "--data", data, "--sip", free_address(socket.SOCK_DGRAM))
             printed = (await run.stdout.readuntil(b"Ctrl-C")).decode()
         extension, code = re.search(r"Dial (\d+) and key the enrolment code (\d+)", printed).groups()
@@ -179,7 +178,7 @@ async def test_what_setup_prints_is_enough_for_an_asterisk_on_another_host(versi
             (data / "voicelatch.toml").write_text(routing + WEB + files["voicelatch.toml"])
             service = stack.enter_context(await asyncio.to_thread(Service.open, data, create=True))
             owner = (await asyncio.to_thread(voices))[0]
-            number, ear = await enrolled(service, owner), await asyncio.to_thread(lambda: Ear(PromptBook.load()))
+            number, ear = await enrolled(service, owner), await asyncio.to_thread(shipped_ear)
             await node.start()
 
         account = SipAccount(layout.sip, "201", "secret", here)
