@@ -18,7 +18,9 @@ ADOPT, PLAY, SEND, END, CLOSE, HEARD = range(6)
 """ADOPT carries the frame for when nothing is playing, and END the line's last message. CLOSE goes either way."""
 
 _HEADER = struct.Struct("!BII")
-_FRAME_SECONDS, _GATHER_SECONDS = 0.02, 0.004
+_FRAME_SECONDS = 0.02
+_LEAST_GATHER_SECONDS, _GATHER_SECONDS_A_LINE = 0.004, 0.0004
+"""Between batches. Waking the node costs more than a batch does, so a busy one is woken only once a frame."""
 _MOST_FRAMES_TO_CATCH_UP = 10
 _MOST_FRAMES_TO_FINISH = 50
 _MOST_UNSENT_TO_A_LINE, _MOST_UNSENT_TO_THE_NODE = 2**21, 2**26
@@ -83,7 +85,8 @@ class Pacer:
             if self._reports:
                 with suppress(BlockingIOError):
                     del self._reports[: self._node.send(self._reports, socket.MSG_DONTWAIT)]
-                time.sleep(min(_GATHER_SECONDS, max(due - time.monotonic(), 0)))
+                gather = max(_LEAST_GATHER_SECONDS, _GATHER_SECONDS_A_LINE * len(self._lines))
+                time.sleep(min(gather, max(due - time.monotonic(), 0)))
 
     def _obey(self) -> bool:
         self._orders += (data := self._node.recv(2**20))
