@@ -22,8 +22,7 @@ from benchmarks.speech_sets import halves, pick, print_rates, speakers
 from ivr import shipped
 from ivr.audio import RATE
 from ivr.audio.conditioning import conditioned
-from ivr.scoring.checks.alteration import WEIGHTS_FILE, Weights
-from ivr.scoring.checks.overlaying import TERMS
+from ivr.scoring.checks.alteration import TERMS, WEIGHTS_FILE, Weights
 from ivr.scoring.engine import Engine
 from ivr.scoring.fingerprint import Fingerprint, History, fingerprint, is_altered_replay, is_replay
 

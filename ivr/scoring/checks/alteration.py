@@ -19,11 +19,30 @@ from ivr.audio import Floats, Indices
 from ivr.audio.compiled import kernel
 from ivr.errors import InputError
 from ivr.scoring.checks.contour import CLARITY, COLUMNS, MARGIN, PITCH, SLOPES, STEPS_AN_OCTAVE, Contour, FreshContour
-from ivr.scoring.checks.overlaying import MOST_SHIFT, SHARES, SHIFTS, SYLLABLES, TEMPOS, TERMS, terms_at, try_all
 
 WEIGHTS_FILE = "alteration.json"
 
+# What is summed over the frames of a syllable and of the earlier one under it.
+_RISES, _FALLS, _OPPOSED, _ANY_RISES, _ANY_FALLS, _TOGETHER, _ANY_TOGETHER = range(7)
+_BOTH_CLEAR, _CLEAR, _WAS_CLEAR, _SAME_GLIDE, _ANY_GLIDE = range(7, 12)
+_BEST_FIT, _BEST_FIT_MOVING, _FIT, _FIT_MOVING, _SAME_PITCH, _NEAR_PITCH, _SYLLABLES = range(12, 19)
+TERMS = 19
+_SHARES = (
+    (_RISES, _ANY_RISES, 20),
+    (_FALLS, _ANY_FALLS, 20),
+    (_TOGETHER, _ANY_TOGETHER, 20),
+    (_SAME_GLIDE, _ANY_GLIDE, 3),
+    (_FIT, _BEST_FIT, 1),
+    (_FIT_MOVING, _BEST_FIT_MOVING, 1),
+    (_SAME_PITCH, _BOTH_CLEAR, 3),
+    (_NEAR_PITCH, _BOTH_CLEAR, 3),
+)
+"""A sum, the most that it could be, and what is added to that so that a few frames count for little."""
+
+_TEMPOS = np.exp(np.linspace(-0.125, 0.125, 11))
 _ROUGH_TEMPOS = (0.92, 1.0, 1.085)
+_MOST_SHIFT = 33
+_SHIFTS = 2 * _MOST_SHIFT + 1
 _CANDIDATES = 4
 _SYLLABLE_APART, _BEFORE, _AFTER = 20, 22, 20
 _MOST_SYLLABLES = 24
@@ -77,22 +96,22 @@ class Contours:
         if not len(syllables) or len(self._frames) == 2 * _EDGE:
             return None
         rough = np.column_stack([_trusted(frames), np.ones(len(frames), np.float32)])
-        scores, places = np.zeros((2, len(syllables), len(TEMPOS), SHIFTS), np.float32)
+        scores, places = np.zeros((2, len(syllables), len(_TEMPOS), _SHIFTS), np.float32)
         for index, (first, end) in enumerate(syllables):
             near = _candidates(rough[first:end:2] @ self._rough, end - first)
-            try_all(frames[first:end], salience[first:end], self._frames, near, weights, scores[index], places[index])
+            _try_all(frames[first:end], salience[first:end], self._frames, near, weights, scores[index], places[index])
         totals = scores.sum(axis=0)
         tempo, shift = np.unravel_index(np.argmax(totals - _UNUSUAL_COST * _unusual()), totals.shape)
         terms = np.zeros(TERMS, np.float32)
         for (first, end), score, place in zip(syllables, scores[:, tempo, shift], places[:, tempo, shift], strict=True):
             if score > 0:
-                own = frames[first:end], salience[first:end]
-                terms += terms_at(*own, self._frames, float(place), TEMPOS[tempo], int(shift) - MOST_SHIFT)
-        if not terms[SYLLABLES]:
+                laid = frames[first:end], salience[first:end], self._frames, float(place), _TEMPOS[tempo]
+                _lay(*laid, int(shift) - _MOST_SHIFT, weights, terms, np.zeros(0, np.float32))
+        if not terms[_SYLLABLES]:
             return None
-        shares = [terms[part] / (terms[most] + least) for part, most, least in SHARES]
-        change = _unusual()[tempo, shift], abs(np.log(TEMPOS[tempo])), abs(shift - MOST_SHIFT) / MOST_SHIFT
-        signs = 1, totals[tempo, shift], terms[SYLLABLES], len(syllables), *shares, *change
+        shares = [terms[part] / (terms[most] + least) for part, most, least in _SHARES]
+        change = _unusual()[tempo, shift], abs(np.log(_TEMPOS[tempo])), abs(shift - _MOST_SHIFT) / _MOST_SHIFT
+        signs = 1, totals[tempo, shift], terms[_SYLLABLES], len(syllables), *shares, *change
         return Overlay(terms, np.array([*signs, *_quality(frames, answer.loudness, salience)], np.float32))
 
 
@@ -111,7 +130,7 @@ def _quality(frames: Floats, loudness: Floats, salience: Floats) -> tuple[np.flo
 @cache
 def _unusual() -> Floats:
     """(tempos, shifts), from 0 to 2: how far from a change of only the pitch, only the tempo, or both alike."""
-    tempo, pitch = np.log(TEMPOS)[:, None], np.arange(-MOST_SHIFT, MOST_SHIFT + 1) * np.log(2) / STEPS_AN_OCTAVE
+    tempo, pitch = np.log(_TEMPOS)[:, None], np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1) * np.log(2) / STEPS_AN_OCTAVE
     distance = np.minimum(np.minimum(abs(tempo), abs(tempo - pitch)) / 0.03, abs(pitch) / 0.006)
     return np.asarray(np.minimum(distance, 2), np.float32)
 
@@ -148,3 +167,98 @@ def _candidates(likeness: Floats, length: int) -> NDArray[np.int64]:
         places[index] = place + _EDGE
         best[max(place - 5, 0) : place + 6] = -np.inf
     return places
+
+
+@kernel
+def _try_all(
+    frames: Floats, salience: Floats, heard: Floats, near: Indices, weights: Floats, scores: Floats, places: Floats
+) -> None:
+    """Fills in, for each tempo and shift of pitch, the best score above 0 and where it was."""
+    terms, by_shift = np.empty(TERMS, np.float32), np.empty(_SHIFTS, np.float32)
+    for candidate in near:
+        for place in range(candidate - 2, candidate + 2):
+            for tempo in range(len(_TEMPOS)):
+                terms[:], by_shift[:] = 0, 0
+                _lay(frames, salience, heard, float(place), _TEMPOS[tempo], 0, weights, terms, by_shift)
+                common = np.float32(0)
+                for term in range(TERMS):
+                    common += terms[term] * weights[term]
+                for shift in range(_SHIFTS):
+                    if common + by_shift[shift] > scores[tempo, shift]:
+                        scores[tempo, shift], places[tempo, shift] = common + by_shift[shift], place
+
+
+_DISTANCES = np.arange(-STEPS_AN_OCTAVE, STEPS_AN_OCTAVE + 1, dtype=np.float32)
+_SAME, _NEAR = (1 / (1 + (_DISTANCES / np.float32(steps)) ** 2) for steps in (1.5, 4))
+
+
+@kernel
+def _lay(
+    frames: Floats,
+    salience: Floats,
+    heard: Floats,
+    middle: float,
+    tempo: float,
+    shift: int,
+    weights: Floats,
+    terms: Floats,
+    by_shift: Floats,
+) -> None:
+    """Adds to `terms`. Those that depend on the shift go to `by_shift` instead, weighted, unless it is empty."""
+    zero, bands = np.float32(0), COLUMNS - SLOPES
+    gaps, clear = (0.0, 0.0, 0.0), (zero, zero, zero)
+    terms[_SYLLABLES] += 1
+    for at in range(len(frames)):
+        exact = middle + (at - len(frames) / 2) * tempo
+        before = int(exact)
+        part = np.float32(exact - before)
+        nearest = before + (part > 0.5)
+        mine = theirs = rises = falls = opposed = any_rises = any_falls = zero
+        for band in range(SLOPES, COLUMNS):
+            new, old = frames[at, band], heard[before, band] + part * (heard[before + 1, band] - heard[before, band])
+            new_rise, old_rise = max(new, zero), max(old, zero)
+            new_fall, old_fall = new - new_rise, old - old_rise
+            mine, theirs = mine + new, theirs + old
+            rises, falls = rises + new_rise * old_rise, falls + new_fall * old_fall
+            opposed += new_rise * old_fall + new_fall * old_rise
+            any_rises += new_rise * new_rise + old_rise * old_rise
+            any_falls += new_fall * new_fall + old_fall * old_fall
+        terms[_RISES] += rises
+        terms[_FALLS] += falls
+        terms[_OPPOSED] += opposed
+        terms[_ANY_RISES] += any_rises
+        terms[_ANY_FALLS] += any_falls
+        terms[_TOGETHER] += mine * theirs / bands
+        terms[_ANY_TOGETHER] += (mine * mine + theirs * theirs) / bands
+
+        step = heard[before + 1, PITCH] - heard[before, PITCH]
+        pitch = heard[before, PITCH] + part * step if abs(step) < STEPS_AN_OCTAVE / 10 else heard[nearest, PITCH]
+        gap = float(frames[at, PITCH] - pitch)
+        gap -= STEPS_AN_OCTAVE * np.rint(gap / STEPS_AN_OCTAVE)  # A pitch is often found an octave out.
+        was_clear = heard[nearest, CLARITY]
+        both_clear = frames[at, CLARITY] * was_clear
+        glide, glide_clear = gap - gaps[0], min(both_clear, clear[0])
+        gaps, clear = (gaps[1], gaps[2], gap), (clear[1], clear[2], both_clear)
+        moving = was_clear * min(abs(heard[nearest + 1, PITCH] - heard[nearest - 1, PITCH]) / np.float32(4), 1)
+        best_fit = salience[at, int(frames[at, PITCH])]
+        terms[_BOTH_CLEAR] += both_clear
+        terms[_CLEAR] += frames[at, CLARITY]
+        terms[_WAS_CLEAR] += was_clear
+        terms[_SAME_GLIDE] += glide_clear / (1 + (glide / 1.5) ** 2)
+        terms[_ANY_GLIDE] += glide_clear
+        terms[_BEST_FIT] += was_clear * best_fit
+        terms[_BEST_FIT_MOVING] += moving * best_fit
+
+        on_scale, on_gap = int(pitch + 0.5), STEPS_AN_OCTAVE - int(np.rint(gap))
+        if not len(by_shift):
+            terms[_FIT] += was_clear * salience[at, on_scale + shift]
+            terms[_FIT_MOVING] += moving * salience[at, on_scale + shift]
+            terms[_SAME_PITCH] += both_clear * _SAME[on_gap + shift]
+            terms[_NEAR_PITCH] += both_clear * _NEAR[on_gap + shift]
+        elif was_clear:
+            fits = salience[at, on_scale - _MOST_SHIFT :]
+            same, near = _SAME[on_gap - _MOST_SHIFT :], _NEAR[on_gap - _MOST_SHIFT :]
+            of_fit = np.float32(weights[_FIT] * was_clear + weights[_FIT_MOVING] * moving)
+            of_same, of_near = weights[_SAME_PITCH] * both_clear, weights[_NEAR_PITCH] * both_clear
+            for each in range(_SHIFTS):
+                by_shift[each] += of_fit * fits[each] + of_same * same[each] + of_near * near[each]
