@@ -109,10 +109,14 @@ class Engine:
         return self._answer(self._utterance(samples, words))
 
     def hear_if_whole(self, samples: Samples, words: Sequence[str], claimant: Claimant | None = None) -> Answer | None:
-        """None unless the last prompted word has been said, so that a pause now is the end of the answer.
+        """None unless the last prompted word has been said, so that a pause now is the end of the answer."""
+        answer = self._whole_answer(samples, words, claimant)
+        if answer and claimant:
+            _ = answer.fingerprint  # The replay check needs it. Made during the pause, it does not delay the reply.
+        return answer
 
-        Of words that the world lacks, only the claimed speaker's references can tell.
-        """
+    def _whole_answer(self, samples: Samples, words: Sequence[str], claimant: Claimant | None) -> Answer | None:
+        """Of words that the world lacks, only the claimed speaker's references can tell."""
         models, utterance = self.world.words, Utterance.of(conditioned(samples), tuple(words))
         if not utterance.quality.has_speech:
             return None
