@@ -25,15 +25,14 @@ _TINY_POWER = 1e-12
 """Keeps the level of all-zero audio, which everything is divided by, above zero."""
 
 
-def power_spectra(samples: Samples, window: int = WINDOW, hop: int = HOP, points: int = 0) -> Floats:
-    """(frames, bins), pre-emphasised. Frame `i` is centred on sample `(i + 0.5) * hop`; there is at least one."""
-    count = max(len(samples) // hop, 1)
-    padded = np.zeros((count - 1) * hop + window + hop, np.float32)
-    lead = (window - hop) // 2
+def power_spectra(samples: Samples, window: int = WINDOW, points: int = WINDOW) -> Floats:
+    """(frames, bins), pre-emphasised. Frame `i` is centred on sample `(i + 0.5) * HOP`; there is at least one."""
+    padded = np.zeros(max(len(samples) // HOP, 1) * HOP + window, np.float32)
+    lead = (window - HOP) // 2
     padded[lead : lead + len(samples)] = samples
     padded[lead + 1 : lead + len(samples)] -= np.float32(_PRE_EMPHASIS) * samples[:-1]
     padded[lead] = 0  # An offset would otherwise start with a click.
-    return power_of(scipy.fft.rfft(tapered_frames(padded[:-hop], _taper(window), hop, points or window)))
+    return power_of(scipy.fft.rfft(tapered_frames(padded[:-HOP], _taper(window), HOP, max(points, window))))
 
 
 @kernel

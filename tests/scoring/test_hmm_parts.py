@@ -95,7 +95,7 @@ def test_training_recovers_a_mixture_and_survives_constant_frames():
     order = fitted.means[0, :, 0].argsort()
     assert fitted.means[0, order, 0] == pytest.approx([-3, 3], abs=0.2)
     assert fitted.weights[0, order] == pytest.approx([0.75, 0.25], abs=0.02)
-    assert np.isfinite(fitted.best_scores(frames)).all()
+    assert np.isfinite(fitted.best_scores(frames, np.arange(2))).all()
 
 
 def test_main_directions_are_the_principal_components():

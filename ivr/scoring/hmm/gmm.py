@@ -33,13 +33,13 @@ class Mixtures:
         terms = self._terms if states is None else self._terms.take(states, axis=1)
         return (terms.reshape(-1, terms.shape[2]) @ _powers(frames).T).reshape(*terms.shape[:2], len(frames))
 
-    def best_scores(self, frames: Floats, states: Indices | None = None) -> Floats:
+    def best_scores(self, frames: Floats, states: Indices) -> Floats:
         """(frames, states), from each state's best component: aligns as well as the sum, with no exponentials.
 
         Only `states` are worked out. The others are impossible.
         """
         best = np.full((len(frames), len(self.weights)), -np.inf, np.float32)
-        best[:, slice(None) if states is None else states] = self.component_scores(frames, states).max(axis=0).T
+        best[:, states] = self.component_scores(frames, states).max(axis=0).T
         return best
 
     def statistics(self, frames: Floats, states: Indices, values: Floats) -> tuple[Floats, Floats]:
@@ -52,14 +52,6 @@ class Mixtures:
     @classmethod
     def of(cls, arrays: Arrays) -> Mixtures:
         return cls(*(arrays[name].astype(np.float32) for name in ("weights", "means", "variances")))
-
-
-def posteriors(scores: Floats) -> Floats:
-    """Each row of log scores as probabilities."""
-    # The floor keeps the exponential out of the denormal range, where arithmetic is many times slower.
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
-    return shares
 
 
 def _powers(frames: Floats) -> Floats:

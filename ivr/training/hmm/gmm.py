@@ -3,7 +3,7 @@
 import numpy as np
 
 from ivr.audio import Floats, Indices
-from ivr.scoring.hmm.gmm import Mixtures, posteriors
+from ivr.scoring.hmm.gmm import Mixtures
 
 _VARIANCE_PRIOR = 20
 """Frames' worth of the state's own variance in each component, so that one with few frames cannot collapse."""
@@ -35,7 +35,7 @@ def _fit(frames: Floats, components: int, rounds: int, floor: Floats) -> Mixture
     while mixture.weights.size < components:
         mixture = _split(mixture, min(mixture.weights.size, components - mixture.weights.size))
         for _ in range(rounds):
-            shares = posteriors(mixture.component_scores(frames)[:, 0].T)
+            shares = _posteriors(mixture.component_scores(frames)[:, 0].T)
             # One imagined frame at the centre keeps an abandoned component defined.
             counts = shares.sum(axis=0)[:, None] + 1
             means = np.asarray((shares.T @ frames + centre) / counts, np.float32)
@@ -43,6 +43,14 @@ def _fit(frames: Floats, components: int, rounds: int, floor: Floats) -> Mixture
             variances = np.maximum((scatter + _VARIANCE_PRIOR * spread) / (counts + _VARIANCE_PRIOR), floor)
             mixture = Mixtures((counts / counts.sum()).T, means[None], variances[None])
     return mixture
+
+
+def _posteriors(scores: Floats) -> Floats:
+    """Each row of log scores as probabilities."""
+    # The floor keeps the exponential out of the denormal range, where arithmetic is many times slower.
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return shares
 
 
 def _split(mixture: Mixtures, count: int) -> Mixtures:
