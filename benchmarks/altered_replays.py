@@ -10,36 +10,22 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 import soxr
-from scipy.optimize import minimize
-from scipy.special import expit
 
-from benchmarks.replay import EARLIER_ANSWERS, again, cut_words, splice
+from benchmarks.replay import EARLIER_ANSWERS, Trial, again, cut_words, heard, logistic, save_weights, splice
 from benchmarks.speech_sets import halves, pick, print_rates, speakers
-from ivr import shipped
 from ivr.audio import RATE
-from ivr.audio.conditioning import conditioned
-from ivr.scoring.checks.alteration import TERMS, WEIGHTS_FILE, Weights
+from ivr.scoring.checks.alteration import TERMS, Weights
 from ivr.scoring.engine import Engine
-from ivr.scoring.fingerprint import Fingerprint, History, fingerprint, is_altered_replay, is_replay
+from ivr.scoring.fingerprint import History, is_altered_replay, is_replay
 
 LEAST, MOST = 0.005, 0.12
 RAW = ("-t", "f32", "-r", RATE, "-c", 1, "-")
 COPIES_OF_A_KIND = 4
 FRESH_ACCUSED = 0.0005
-FRESH_WEIGHT, ROUNDS = 3, 4
-
-
-@dataclass(frozen=True)
-class Trial:
-    kind: str
-    copy: bool
-    half: str
-    answer: Fingerprint
-    history: History
+ROUNDS = 4
 
 
 def sox(*arguments, given):
@@ -61,10 +47,6 @@ def altered(rng, samples, kind):
     if kind == "tempo":
         return librosa.effects.time_stretch(samples, rate=factor, n_fft=256)
     return librosa.effects.pitch_shift(samples, sr=RATE, n_steps=12 * np.log2(factor), n_fft=256)
-
-
-def heard(samples):
-    return fingerprint(conditioned(samples))
 
 
 def trials(engine, rng):
@@ -95,19 +77,6 @@ def other_fresh_answers():
             yield from (Trial(f"fresh, `{name}`", False, half, answer, history) for answer in answers[::2])
 
 
-def logistic(rows, copies):
-    spread = np.where(rows.std(axis=0) > 0, rows.std(axis=0), 1)
-    signed, costs = np.where(copies, 1, -1)[:, None] * rows / spread, np.where(copies, 1, FRESH_WEIGHT)
-    penalty = np.where(rows.std(axis=0) > 0, 0.02, 0)
-
-    def loss(weights):
-        margins = signed @ weights
-        gradient = 2 * penalty * weights - (costs * expit(-margins)) @ signed
-        return costs @ np.logaddexp(0, -margins) + penalty @ weights**2, gradient
-
-    return minimize(loss, np.zeros(rows.shape[1]), jac=True, method="L-BFGS-B").x / spread
-
-
 def fit(tuning):
     """The terms' weights decide which overlay is best, so they are moved halfway at a time from the shipped ones."""
     terms = np.array(Weights.shipped().terms, np.float32)
@@ -122,9 +91,7 @@ def fit(tuning):
     weights = logistic(signs, copies)
     accused = FRESH_ACCUSED * sum(not each.copy for each in tuning)
     weights[0] -= np.quantile(signs[~copies] @ weights, 1 - accused / (~copies).sum())
-    fitted = Weights(terms=terms.astype(float).round(4).tolist(), signs=weights.round(4).tolist())
-    (shipped.MODELS / WEIGHTS_FILE).write_text(fitted.model_dump_json() + "\n")
-    Weights.shipped.cache_clear()
+    save_weights(terms=terms.astype(float), signs=weights)
 
 
 def report(everything):

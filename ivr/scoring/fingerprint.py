@@ -18,12 +18,12 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from ivr.audio import Floats, Samples
+from ivr.audio import Floats, Indices, Samples
 from ivr.audio.compiled import kernel
 from ivr.audio.features import power_of, tapered_frames
 from ivr.errors import InputError
 from ivr.scoring.bundle import bundle
-from ivr.scoring.checks.alteration import Contours
+from ivr.scoring.checks.alteration import Contours, Weights
 from ivr.scoring.checks.contour import NO_CONTOUR, Contour, FreshContour, contour
 
 type Bits = NDArray[np.uint64]
@@ -51,6 +51,10 @@ _TRIPLET_FRAMES = 45  # In a longer answer a splice costs more in proportion, or
 _ENROLMENT_FRAMES = 600
 _CHANCE_A_DOUBLING = 0.15  # The more was heard beyond an enrolment, the closer a fresh answer comes to some of it.
 _SCALE = 10.0
+_LOW_WORDS, _LOW_FEW_BITS = 2, 20  # Up to 830 Hz, where speech is strongest.
+_IN_DOUBT = (6.0, 36.0)  # Likenesses that both a poor copy and a close repetition reach.
+_LEAST_ROWS = 40  # A shorter contour says too little to clear an answer.
+_MOST_ALTERATION = (-15.0, 10.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +86,17 @@ class Fingerprint:
             raise InputError("a stored fingerprint is damaged") from error
 
 
+@dataclass(frozen=True)
+class Splice:
+    """The best way to explain an answer as a few stretches of earlier audio, each at its original speed."""
+
+    likeness: float
+    low_agreement: float
+    """A line hides some of a copy's harmonics, but the low ones that remain agree almost wholly."""
+    coverage: float
+    """The share of the answer that the stretches explain."""
+
+
 class History:
     """All that one user was heard to say, laid out once for any number of comparisons."""
 
@@ -96,11 +111,31 @@ class History:
     def contours(self) -> Contours:
         return Contours(self._contours)
 
-    def likeness(self, answer: Fingerprint) -> float:
-        """How well the answer is explained as a few stretches of earlier audio, each at its original speed."""
+    def splice(self, answer: Fingerprint) -> Splice:
         length = max(int(answer.bits.any(axis=(1, 2)).sum()) / _TRIPLET_FRAMES, 1)
-        cost = _SPLICE_COST * length * self._chance
-        return _SCALE / self._chance * _best_splice(answer.bits, _weights(answer.bits), self._bits, self._weights, cost)
+        cost, weights = _SPLICE_COST * length * self._chance, _weights(answer.bits)
+        total, places = _best_splice(answer.bits, weights, self._bits, self._weights, cost)
+        laid, fullness = places >= 0, 1 - _FEW_BITS * weights**2
+        new, old = answer.bits[laid, :, :_LOW_WORDS].T, self._bits[:, :_LOW_WORDS, places[laid]]
+        both = new[:, 0] & old[0]
+        clear, opposed = (int(np.bitwise_count(each).sum()) for each in (both, both & (new[:, 1] ^ old[1])))
+        agreement = (clear - 2 * opposed) / (clear + _LOW_FEW_BITS)
+        coverage = float(fullness[laid].sum()) / max(float(fullness.sum()), 1)
+        return Splice(_SCALE / self._chance * total, agreement, coverage)
+
+    def signs_in_doubt(self, answer: Fingerprint, splice: Splice) -> tuple[float, ...] | None:
+        """What tells a poor copy from a close repetition, or from the same machine in the background.
+
+        None where the likeness has to decide alone: it is clear, or the contours are missing or too short.
+        """
+        in_doubt = _IN_DOUBT[0] < splice.likeness < _IN_DOUBT[1] and all(len(each.rows) for each in self._contours)
+        if not (in_doubt and isinstance(answer.contour, FreshContour) and len(answer.contour.rows) >= _LEAST_ROWS):
+            return None
+        if (overlay := self.contours.best_overlay(answer.contour)) is None:
+            return None
+        alteration = float(np.clip(overlay.likeness, *_MOST_ALTERATION))
+        of_phases = math.log(splice.likeness), splice.low_agreement, splice.coverage
+        return 1, *of_phases, alteration, overlay.pitch_agreement, overlay.pitch_shift
 
 
 def fingerprint(samples: Samples) -> Fingerprint:
@@ -124,11 +159,15 @@ def is_outdated(stored: bytes) -> bool:
 
 def is_replay(answer: Fingerprint, heard_before: History | Sequence[Fingerprint]) -> bool:
     history = heard_before if isinstance(heard_before, History) else History(heard_before)
-    return history.likeness(answer) > bundle().replay_above
+    splice = history.splice(answer)
+    if signs := history.signs_in_doubt(answer, splice):
+        return bool(np.dot(signs, Weights.shipped().in_doubt) > 0)
+    return splice.likeness > bundle().replay_above
 
 
 def is_altered_replay(answer: Fingerprint, history: History) -> bool:
-    return isinstance(answer.contour, FreshContour) and history.contours.likeness(answer.contour) > 0
+    overlay = history.contours.best_overlay(answer.contour) if isinstance(answer.contour, FreshContour) else None
+    return overlay is not None and overlay.likeness > 0
 
 
 def _weights(bits: Bits) -> Floats:
@@ -180,12 +219,20 @@ _popcount = intrinsic(_popcount_intrinsic)
 
 
 @kernel
-def _best_splice(answer: Bits, answer_weights: Floats, heard: Bits, heard_weights: Floats, splice_cost: float) -> float:
-    """Local alignment without warping: a stretch goes on frame by frame, or ends, and each further one has a cost."""
+def _best_splice(
+    answer: Bits, answer_weights: Floats, heard: Bits, heard_weights: Floats, splice_cost: float
+) -> tuple[float, Indices]:
+    """Local alignment without warping: a stretch goes on frame by frame, or ends, and each further one has a cost.
+
+    Returns the best total, and for each frame of the answer the place under it, or -1.
+    """
     count = len(heard_weights)
     agreement = np.empty(count, np.int64)
     # Slot `start + place` follows one diagonal as `start` falls, so that no frame has to shift the totals.
     totals = np.zeros(count + len(answer), np.float32)
+    goes_on = np.empty((len(answer), count), np.bool_)
+    ends = np.full(len(answer), -1, np.int64)  # Where each frame's best stretch ends, if it beats all before it.
+    spliced = np.empty(len(answer), np.bool_)
     best = np.float32(0)
     for frame in range(len(answer)):
         agreement[:] = 0
@@ -198,7 +245,9 @@ def _best_splice(answer: Bits, answer_weights: Floats, heard: Bits, heard_weight
                     agreement[place] += _popcount(both) - 2 * _popcount(both & (positive ^ heard_positive[place]))
         afresh = max(best - np.float32(splice_cost), np.float32(0))
         stretches, weight = totals[len(answer) - 1 - frame :], answer_weights[frame]
+        spliced[frame], going_on = afresh > 0, goes_on[frame]
         for place in range(count):
+            going_on[place] = stretches[place] > afresh
             likeness = np.float32(agreement[place]) * weight * heard_weights[place]
             stretches[place] = max(stretches[place], afresh) + likeness - np.float32(_FRAME_COST)
         # Floats that are not negative order as their bits do, and only the integer maximum vectorises.
@@ -206,5 +255,17 @@ def _best_splice(answer: Bits, answer_weights: Floats, heard: Bits, heard_weight
         top = np.int32(0)
         for place in range(count):
             top = max(top, ordered[place])
-        best = max(best, np.int32(top).view(np.float32))
-    return float(best)
+        if np.int32(top).view(np.float32) > best:
+            best = np.int32(top).view(np.float32)
+            ends[frame] = 0
+            while ordered[ends[frame]] != top:
+                ends[frame] += 1
+
+    places, place = np.full(len(answer), -1, np.int64), -1
+    for frame in range(len(answer) - 1, -1, -1):
+        places[frame] = place = place if place >= 0 else ends[frame]
+        if place >= 0:
+            if not (goes_on[frame, place] or spliced[frame]):
+                break
+            place = place - 1 if goes_on[frame, place] else -1
+    return float(best), places

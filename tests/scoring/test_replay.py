@@ -8,8 +8,9 @@ from benchmarks.altered_replays import by_sox
 from ivr.audio import RATE
 from ivr.audio.simulation import SimulatedChannel, random_handset, random_room
 from ivr.errors import InputError
-from ivr.sandbox.voices import synthesised_voices
-from ivr.scoring.fingerprint import Fingerprint, History, fingerprint, is_altered_replay, is_replay
+from ivr.sandbox.caller import spoken
+from ivr.sandbox.voices import recorded_voices, synthesised_voices
+from ivr.scoring.fingerprint import Fingerprint, History, Splice, fingerprint, is_altered_replay, is_replay
 from ivr.training.manifest import read_manifest
 from tests.scoring.espeak import say
 
@@ -83,7 +84,7 @@ def test_the_same_hum_behind_two_answers_is_no_replay():
 @pytest.mark.parametrize("length", [0, 1, 255, 8000])
 def test_silence_is_no_copy_of_anything(heard, length):
     silence = fingerprint(np.zeros(length, np.float32))
-    assert heard.likeness(silence) == History([silence]).likeness(silence) == 0
+    assert heard.splice(silence) == History([silence]).splice(silence) == Splice(0, 0, 0)
     assert not is_replay(fingerprint(say("one")), [silence])
     assert not is_altered_replay(silence, heard)
     assert not is_altered_replay(fingerprint(say("one")), History([Fingerprint.from_bytes(silence.to_bytes())]))
@@ -116,3 +117,29 @@ def test_real_calls(speech):
     accused = [is_replay(prints[index], prints[max(index - 20, 0) : index]) for index in range(len(prints))]
     assert np.mean(caught) >= 0.95
     assert np.mean(accused) <= 0.005
+
+
+def test_a_speaker_who_repeats_words_closely_is_seldom_accused(speech):
+    rng, accused, caught = np.random.default_rng(0), [], []
+    for voice in recorded_voices(speech / "callers.csv"):
+        takes = list(voice.takes.values())
+        history = History([fingerprint(spoken(word[:6], rng, margin=0.2)) for word in takes])
+        for word in takes:
+            accused += [is_replay(fingerprint(spoken(word[at : at + 3], rng, margin=0.2)), history) for at in (6, 9)]
+            caught.append(is_replay(fingerprint(spoken(word[:1], rng, margin=0.2)), history))
+    assert sum(accused) <= 1
+    assert np.mean(caught) >= 0.9
+
+
+def test_a_machine_behind_two_real_answers_is_seldom_taken_for_a_replay(speech):
+    clips = read_manifest(speech / "bench/door/test.csv")
+    prints = [fingerprint(clip.samples) for clip in clips if clip.speaker in ("hd07", "hd09", "hd11")]
+    accused = [is_replay(prints[index], prints[max(index - 50, 0) : index]) for index in range(len(prints))]
+    assert np.mean(accused) <= 0.02
+
+
+def test_a_short_copy_that_was_cut_tight_is_still_a_replay(speech):
+    for voice in recorded_voices(speech / "callers.csv"):
+        history = History([fingerprint(word[0]) for word in voice.takes.values()])
+        copies = [fingerprint(word[0][100:]) for word in voice.takes.values()]
+        assert all(is_replay(each, history) for each in copies if history.splice(each).likeness > 15)

@@ -51,10 +51,12 @@ _UNUSUAL_COST = 2.0
 
 
 class Weights(BaseModel, frozen=True):
-    """From `benchmarks/altered_replays.py --fit`. They depend on no model."""
+    """From `benchmarks/altered_replays.py --fit`, then `benchmarks/replay.py --fit`. They depend on no model."""
 
     terms: tuple[float, ...]
     signs: tuple[float, ...]
+    in_doubt: tuple[float, ...]
+    """For an unaltered copy that its phases alone do not give away."""
 
     @classmethod
     @cache
@@ -72,6 +74,13 @@ class Overlay:
     terms: Floats
     signs: Floats
     """The score of the terms, how close each comes to its most, the kind of change, and the answer's quality."""
+    pitch_agreement: float
+    pitch_shift: float
+
+    @property
+    def likeness(self) -> float:
+        """Above 0 for a copy."""
+        return float(self.signs @ Weights.shipped().signs)
 
 
 class Contours:
@@ -83,12 +92,14 @@ class Contours:
         self._frames = np.concatenate([edge, *(each.frames for each in contours), edge])
         slopes = _trusted(self._frames)
         self._rough = np.vstack([slopes.T, -0.35 * np.vecdot(slopes, slopes)])
+        self._latest: tuple[FreshContour, Overlay | None] | None = None
 
-    def likeness(self, answer: FreshContour) -> float:
-        """Above 0 for a copy."""
-        weights = Weights.shipped()
-        overlay = self.overlay(answer, np.array(weights.terms, np.float32))
-        return float(overlay.signs @ weights.signs) if overlay else -np.inf
+    def best_overlay(self, answer: FreshContour) -> Overlay | None:
+        """Two checks may ask about the same answer, and the search is made once."""
+        latest = self._latest
+        if latest is None or latest[0] is not answer:
+            latest = self._latest = answer, self.overlay(answer, np.array(Weights.shipped().terms, np.float32))
+        return latest[1]
 
     def overlay(self, answer: FreshContour, weights: Floats) -> Overlay | None:
         frames, salience = answer.frames, answer.salience
@@ -112,7 +123,8 @@ class Contours:
         shares = [terms[part] / (terms[most] + least) for part, most, least in _SHARES]
         change = _unusual()[tempo, shift], abs(np.log(_TEMPOS[tempo])), abs(shift - _MOST_SHIFT) / _MOST_SHIFT
         signs = 1, totals[tempo, shift], terms[_SYLLABLES], len(syllables), *shares, *change
-        return Overlay(terms, np.array([*signs, *_quality(frames, answer.loudness, salience)], np.float32))
+        quality = _quality(frames, answer.loudness, salience)
+        return Overlay(terms, np.array([*signs, *quality], np.float32), float(shares[-1]), float(change[-1]))
 
 
 def _trusted(frames: Floats) -> Floats:
