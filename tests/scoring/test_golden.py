@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ivr.scoring.checks.answers import altered
+from ivr.scoring.checks.answers import altered, replayed
 from ivr.scoring.engine import Engine
 from ivr.scoring.hmm.world import WORLDS
 from ivr.training.evaluation import enrol_all, evaluate
@@ -31,7 +31,8 @@ def spoken(text, take, voice):
 
 def measured(world, system, prompted):
     engine = Engine.load(WORLDS / world, system)
-    engine.checks = [check for check in engine.checks if check is not altered]  # These takes differ only in speed.
+    # These takes are copies that differ only in speed.
+    engine.checks = [check for check in engine.checks if check not in (replayed, altered)]
     enrolment = [
         Clip(say(word, take, voice), voice, (word,) * prompted)
         for voice in VOICES
