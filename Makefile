@@ -46,6 +46,7 @@ bench: .venv/.test build/worlds/words/world.json build/worlds/door/world.json
 	$(BENCHMARK).two_nodes
 	$(BENCHMARK).interfaces
 	$(BENCHMARK).console
+	$(BENCHMARK).administration
 
 papers: .venv/.test
 	$(BENCHMARK).papers

@@ -57,6 +57,11 @@ def note(job, seconds, megabytes=None):
     print(job, table[job][-1], file=sys.stderr, flush=True)
 
 
+def print_table():
+    print("| Job | Usual size | Ten times |\n|---|---|---|")
+    print(*(f"| {job} | {' | '.join(cells)} |" for job, cells in table.items()), sep="\n")
+
+
 def timed(job, work, times=5):
     spans = []
     for _ in range(times):
@@ -224,5 +229,4 @@ if __name__ == "__main__":
     PARTS = {part.__name__: part for part in (site, training)}
     for part in sys.argv[1:] or PARTS:
         PARTS[part]()
-    print("| Job | Usual size | Ten times |\n|---|---|---|")
-    print(*(f"| {job} | {' | '.join(cells)} |" for job, cells in table.items()), sep="\n")
+    print_table()

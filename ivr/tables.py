@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from math import inf
 from pathlib import Path
@@ -158,7 +159,8 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows([_defused(cell) for cell in row] for row in rows)
+    defused = cache(_defused)  # Long tables repeat most of their text.
+    writer.writerows([defused(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue()
 
 
@@ -262,8 +264,8 @@ def _places(header: list[str], name: str, required: Sequence[str], optional: Seq
     return {column: header.index(column) for column in wanted if column in header}
 
 
-def _defused(cell: object) -> object:
-    return _LIVE.sub("'", cell) if isinstance(cell, str) and not _NUMBER.fullmatch(cell) else cell
+def _defused(cell: str) -> str:
+    return cell if _NUMBER.fullmatch(cell) else _LIVE.sub("'", cell)
 
 
 def _restored(cell: str) -> str:

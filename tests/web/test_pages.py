@@ -90,6 +90,7 @@ def test_the_log_is_searched_and_explained(console, time, monkeypatch):
     assert "?before=2" in admin.get("/log").text
     monkeypatch.setattr("ivr.web.pages.log._ROWS_A_QUERY", 2)
     assert [line[0] for line in admin.get("/log.csv").text.splitlines()[1:]] == ["3", "2", "1"]
+    assert [line[0] for line in admin.get("/log.csv?q=aD").text.splitlines()[1:]] == ["2", "1"]
     story = admin.get("/log/2").text
     assert "not enough like the user" in story
     assert story.count("Another voice") == 2

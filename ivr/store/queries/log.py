@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import ColumnElement, Row, func, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session, aliased, joinedload
 
 from ivr import clock
 from ivr.outcomes import Doubt, Identity, Kind, Reason, Result
 from ivr.store.folder import Store
 from ivr.store.queries.audit import identity
 from ivr.store.queries.log_filters import Purpose, by_rarest, concerning, equal, having, unusual
-from ivr.store.tables import Attempt
+from ivr.store.tables import Attempt, User
 from ivr.text import printable
 
 SETTLED_AFTER = timedelta(minutes=11)
@@ -54,6 +54,27 @@ class Entry:
     doubt: Doubt | None
     score: float | None
     answers: tuple[LoggedAnswer, ...]
+
+
+class Summary(NamedTuple):
+    """A call without its answers, which is several times quicker to read than an `Entry`."""
+
+    id: int
+    started_at: datetime
+    kind: str
+    via: str
+    access_point: str
+    caller_id: str
+    result: str
+    reason: str
+    pilot: bool
+    answer_count: int
+    seconds: float | None
+    score: float | None
+    doubt: str | None
+    number: str | None
+    name: str | None
+    external_id: str | None
 
 
 class Wanted(TypedDict, total=False):
@@ -101,7 +122,7 @@ def _as_shown(answer: LoggedAnswer) -> LoggedAnswer:
     return answer
 
 
-def is_in_progress(call: Entry) -> bool:
+def is_in_progress(call: Entry | Summary) -> bool:
     longest = CHALLENGE_LIFE if call.via == "api" else SETTLED_AFTER
     return call.seconds is None and abs(clock.now() - call.started_at) < longest
 
@@ -149,6 +170,16 @@ class Log:
         with self._database.reading() as session:
             rows = session.scalars(query.where(*self._conditions(session, wanted)))
             return sorted(map(entry, rows), key=lambda call: -call.id)
+
+    def summaries(self, *, before: int | None, limit: int, **wanted: Unpack[Wanted]) -> list[Summary]:
+        """The same calls as `search` finds."""
+        user = aliased(User)  # A search by text has its own query of the users.
+        columns = (getattr(Attempt if hasattr(Attempt, name) else user, name) for name in Summary._fields)
+        query = select(*columns).outerjoin(Attempt.user.of_type(user)).order_by(Attempt.id.desc()).limit(limit)
+        if before is not None:
+            query = query.where(Attempt.id < before)
+        with self._database.reading() as session:
+            return list(map(Summary._make, session.execute(query.where(*self._conditions(session, wanted))).all()))
 
     def count(self, most: int, **wanted: Unpack[Wanted]) -> int:
         """It stops at `most`, as there may be millions."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from ivr.errors import InputError
 from ivr.outcomes import Reason, Result
-from ivr.store.queries.log import Entry, Log, Wanted, is_in_progress
+from ivr.store.queries.log import Log, Summary, Wanted, is_in_progress
 from ivr.store.queries.log_filters import Purpose
 from ivr.tables import format_table
 from ivr.text import printable
@@ -24,7 +24,7 @@ router = APIRouter()
 
 _A_PAGE = 50
 _MOST_COUNTED = 1000
-_ROWS_A_QUERY = 500
+_ROWS_A_QUERY = 2000
 _COLUMNS = (
     *("id", "time", "kind", "via", "access_point", "caller_id", "user_number", "name", "external_id"),
     *("result", "reason", "pilot", "answers", "seconds", "score", "doubt"),
@@ -149,14 +149,14 @@ def _table(log: Log, conditions: Wanted, zone: tzinfo | None) -> Iterator[bytes]
     header = format_table(_COLUMNS, [])
     yield codecs.BOM_UTF8 + header.encode()  # Without the mark, Excel garbles names.
     before = None
-    while batch := log.search(**conditions, before=before, limit=_ROWS_A_QUERY):
+    while batch := log.summaries(**conditions, before=before, limit=_ROWS_A_QUERY):
         yield format_table(_COLUMNS, (_cells(call, zone) for call in batch)).removeprefix(header).encode()
         before = batch[-1].id
 
 
-def _cells(call: Entry, zone: tzinfo | None) -> tuple[object, ...]:
+def _cells(call: Summary, zone: tzinfo | None) -> tuple[object, ...]:
     started = call.started_at.astimezone(zone).isoformat(" ", "seconds")
-    user = (call.user.number, call.user.name, call.user.external_id) if call.user else ("", "", "")
+    user = call.number, call.name, call.external_id
     result = ("in progress", "") if is_in_progress(call) else (call.result, call.reason)
-    ending = *result, int(call.pilot), len(call.answers), call.seconds, call.score, call.doubt
+    ending = *result, int(call.pilot), call.answer_count, call.seconds, call.score, call.doubt
     return call.id, started, call.kind, call.via, call.access_point, call.caller_id, *user, *ending
