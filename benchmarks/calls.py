@@ -1,11 +1,12 @@
 """Whole calls over real SIP and RTP, with the voices of callers.csv and the service in a process of its own.
 
-    python -m benchmarks.calls [decisions|repair] [--asterisk 16] [--published MODEL.onnx]
+    python -m benchmarks.calls [decisions|repair] [--asterisk 16] [--published MODEL.onnx] [--synthesised]
 
 decisions  Six voices enrol by telephone. Then 30 calls each by the owners, by impostors and by the owners as experts.
 repair     Each voice is enrolled with somebody else's "seven", and calls until that word is recorded anew.
 
 `--published` adds that model, and twelve users from bench/phone, without whom it could not calibrate itself.
+`--synthesised` takes espeak-ng's four voices, which `voicelatch demo` uses where there are no corpora.
 No caller uses a take twice against the same user. All times are measured at the caller.
 """
 
@@ -22,9 +23,10 @@ from ivr.node.process import run_loop
 from ivr.sandbox.caller import Caller
 from ivr.sandbox.packages import OLD_SUITE, find_asterisk, unpacked_asterisk
 from ivr.sandbox.site import enrol_without_a_call, temporary_site
-from ivr.sandbox.voices import CallerVoice, recorded_voices
+from ivr.sandbox.voices import CallerVoice, recorded_voices, synthesised_voices
 from ivr.scoring.voiceprint import Reference
 from ivr.training.manifest import read_manifest
+from ivr.vocabulary import load_vocabularies
 
 SETTINGS = """
 [enrolment]
@@ -99,7 +101,9 @@ async def decisions(site, voices):
         return Caller(site.ear, voices[user], {"number": numbers[user]})
 
     def impostor(turn, user):
-        return Caller(site.ear, twin(voices[(user + 1 + turn) % len(voices)]), {"number": numbers[user]})
+        return Caller(
+            site.ear, twin(voices[(user + 1 + turn % (len(voices) - 1)) % len(voices)]), {"number": numbers[user]}
+        )
 
     await rounds("impostors, by keypad", "default", impostor)
     await rounds("owners, by keypad", "default", owner)
@@ -112,7 +116,10 @@ async def decisions(site, voices):
         {voice.name: claims[n] for voice, n in zip(voices, numbers, strict=True)},
     )
     print(f"all calls: {replies(everything)}")
-    print("most takes of a word used, of 16:", max(max(voice.used.values()) for voice in voices))
+    print(
+        f"most takes of a word used, of {len(voices[0].takes['one'])}:",
+        max(max(voice.used.values()) for voice in voices),
+    )
 
 
 async def repair(site, voices):
@@ -142,9 +149,13 @@ async def main():
     parser.add_argument("part", choices=parts, nargs="?", default="decisions")
     parser.add_argument("--asterisk", type=int, choices=(16, 22), default=22)
     parser.add_argument("--published", default="none")
+    parser.add_argument("--synthesised", action="store_true")
     arguments = parser.parse_args()
     installation = unpacked_asterisk(OLD_SUITE) if arguments.asterisk == 16 else find_asterisk()
-    voices = recorded_voices(folder() / "callers.csv")
+    if arguments.synthesised:
+        voices = synthesised_voices(load_vocabularies()["digits"].words, "en", 4)
+    else:
+        voices = recorded_voices(folder() / "callers.csv")
     settings = f'{SETTINGS}\n[scoring]\npublished_model = "{arguments.published}"'
     async with temporary_site(settings, installation, own_process=True) as site:
         print(f"Asterisk {installation.version}", flush=True)
