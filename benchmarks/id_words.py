@@ -17,6 +17,10 @@ from ivr.training.manifest import read_manifest
 CROWD = 10_000
 
 
+def heard(engine, takes):
+    return [engine.hear(take, ()) for take in takes]
+
+
 def share(outcomes):
     return f"{100 * np.mean(outcomes):.1f}% of {len(outcomes)}"
 
@@ -47,7 +51,8 @@ def confusions(engine):
                 for clip in part:
                     takes[clip.words][occasion].append(clip.samples)
             refused += [
-                engine.id_word_index({1: engine.id_word(old)}).confusable(new[-3:]) for old, new in takes.values()
+                engine.id_word_index({1: engine.id_word(old)}).confusable(heard(engine, new[-3:]))
+                for old, new in takes.values()
             ]
         print(f"The same speaker and word under a second number, `{name}`: {share(refused)} refused")
 
@@ -84,7 +89,7 @@ def main():
     print(f"Among ten copies of them: {1000 * (time.process_time() - began) / len(tests):.0f} ms to identify")
     for size, directory in ((len(words), small), (CROWD, large)):
         began = time.process_time()
-        refused = [directory.confusable(each, number) for number, each in enumerate(takes)]
+        refused = [directory.confusable(heard(engine, each), number) for number, each in enumerate(takes)]
         print(f"Refused as confusable among {size:,}: {share(refused)}", end=" ")
         print(f"({1000 * (time.process_time() - began) / len(takes):.0f} ms each)")
     confusions(engine)

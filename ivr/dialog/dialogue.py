@@ -17,7 +17,7 @@ _PAUSE_AFTER_ID_WORD, _LONGEST_ID_WORD = 0.2, 3.0  # it is said in one breath
 _PAUSE_BETWEEN_WORDS = 1.5
 _PAUSE_AFTER_ONE_WORD = 0.22
 _SECONDS_A_WORD, _LEAST_SECONDS_A_WORD = 2.0, 0.27
-_NOTICEABLE_SECONDS = 0.3  # comparing the takes is quicker than that, and than saying "one moment"
+_NOTICEABLE_SECONDS = 0.3  # comparing the takes is usually quicker than that, and than saying "one moment"
 _MAY_BE_ANOTHER_WORD = (Problem.WRONG_WORDS, Problem.TOO_SHORT, Problem.CUT_OFF, Problem.DISAGREES)
 """How "oh" for "zero" comes out."""
 

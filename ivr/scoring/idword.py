@@ -123,9 +123,8 @@ class IdWordIndex:
         least = bundle().id_words.confusable_above if clearly else bundle().id_words.somebody_above
         return best if best is not None and likeness[best] > least else None
 
-    def confusable(self, takes: Sequence[Samples], owner: int | None = None) -> bool:
+    def confusable(self, answers: Sequence[Answer], owner: int | None = None) -> bool:
         """Whether new takes are too like somebody else's ID word. Another voice may well have the same name."""
-        answers = [self._hear(take, ()) for take in takes]
         if not answers:
             return False
         each_take = [IdWord.of("", [answer]) for answer in answers]

@@ -171,4 +171,4 @@ class IdWordIndex:
         return self.owners.get(_whose_and_which(samples))
 
     def confusable(self, takes, owner):
-        return self.identify(takes[0]) not in (None, owner)
+        return self.identify(takes[0].samples) not in (None, owner)

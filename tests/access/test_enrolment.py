@@ -70,22 +70,15 @@ def test_a_poor_take_is_asked_for_again_with_the_reason(service):
     number = service.people.add("Ada").number
     takes = [saying("ada", flaw=Flaw.NOISY), SILENCE, saying("ada"), saying("ada", ("hello",))]
     asked = enrol(service, "ada", number, take=takes).on("take")
-    assert [ask.problem for ask in asked[:6]] == [
-        None,
-        Problem.NOISY,
-        Problem.NO_SPEECH,
-        None,
-        Problem.WRONG_WORDS,
-        None,
-    ]
-    assert asked[0].phrase == asked[1].phrase == asked[2].phrase != asked[3].phrase
+    assert [ask.problem for ask in asked] == [None, Problem.NOISY, Problem.NO_SPEECH, *[None] * 9, Problem.WRONG_WORDS]
+    assert asked[0].phrase == asked[1].phrase == asked[2].phrase != asked[3].phrase == asked[-1].phrase
     assert sources(service, number) == ["enrolment"] * 10
 
 
 def test_a_take_that_later_disagrees_with_its_fellows_is_replaced(service):
     number = service.people.add("Ada").number
     asked = enrol(service, "ada", number, take=[saying("eve", flaw=Flaw.DISAGREES)]).on("take")
-    assert (asked[2].phrase, asked[2].problem, len(asked)) == (asked[0].phrase, Problem.DISAGREES, 11)
+    assert (asked[-1].phrase, asked[-1].problem, len(asked)) == (asked[0].phrase, Problem.DISAGREES, 11)
 
 
 def test_a_voice_whose_takes_always_disagree_is_enrolled_in_the_end(service):

@@ -42,11 +42,14 @@ def test_nobody(engine, words):
 
 
 def test_a_word_is_confusable_only_in_the_same_voice_and_never_with_its_owner(engine, words):
-    directory, again = engine.id_word_index({11: words[11], 13: words[13]}), takes("marvin", "en-us", (3, 4))
+    def heard(*how):
+        return [engine.hear(take, ()) for take in takes(*how)]
+
+    directory, again = engine.id_word_index({11: words[11], 13: words[13]}), heard("marvin", "en-us", (3, 4))
     assert directory.confusable(again, 15)
     assert not directory.confusable(again, 11)
-    assert not directory.confusable(takes("marvin", "en+f3"), 15)
-    assert not directory.confusable(takes("elephant", "en-us"), 15)
+    assert not directory.confusable(heard("marvin", "en+f3"), 15)
+    assert not directory.confusable(heard("elephant", "en-us"), 15)
     assert not engine.id_word_index({}).confusable(again, 15)
 
 

@@ -144,8 +144,8 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
         registration.consent = f"by key, in language {call.language}" + (", with answers kept" if keeps_audio else "")
         registration.wording = call.wording
 
-    if any(point.identify == "id_word" for point in here) and not (voice and has_id_word) and not user.trial:
-        registration.id_word((yield from _choose_id_word(call, user)))
+    needs_id_word = any(point.identify == "id_word" for point in here) and not (voice and has_id_word)
+    id_word = (yield from _choose_id_word(call, user)) if needs_id_word and not user.trial else []
 
     engine = service.engines.of(vocabulary)
     call.listen_with(engine)
@@ -159,6 +159,8 @@ def _enrol(call: Call, permit: Permit) -> Script[Outcome]:
     if not user.pin and (user.admin or user.pin_instead or any(point.pin or point.pin_when_in_doubt for point in here)):
         registration.pin_hash = yield from _choose_pin(call)
 
+    if id_word:  # The models are built last, so that the caller waits only once.
+        registration.id_word(id_word)
     if voice is None:
         registration.new_voice(engine, _takes(call, answers, Recorded.ENROLMENT), goat=goat)
         return _store(call, permit, registration, Reason.NEW_VOICE)
@@ -218,9 +220,10 @@ def _choice(call: Call, topic: Topic, choices: tuple[str, ...], **how: Any) -> S
 
 def _choose_id_word(call: Call, user: User) -> Script[list[Take]]:
     engine, problem = call.service.engines.of_id_words(), None
+    call.service.background.submit(call.service.id_words.index, owed=True)  # while the prompt plays
     for _ in range(_CHOICES_OF_ID_WORD):
         answers = yield from record_takes(call, engine, Topic.NEW_ID_WORD, [None] * TAKES_A_WORD, problem=problem)
-        if not call.service.id_words.index().confusable([answer.samples for answer in answers], user.id):
+        if not call.service.id_words.index().confusable(answers, user.id):
             return _takes(call, answers, Recorded.ENROLMENT)
         problem = Problem.CONFUSABLE
     raise Refusal(Result.REJECTED, Reason.CONFUSABLE_ID_WORD)

@@ -61,7 +61,8 @@ def record_takes(
         reply = yield call.ask(topic, phrase=phrase, problem=problem, speech=True, progress=(index + 1, len(phrases)))
         answer, problem = call.heard(speech_of(reply), partial(engine.hear, words=phrase.words if phrase else ())), None
         good[index] = answer
-        # A take that disagrees with its fellows shows only once they are there, so all are reviewed each time.
+        if not (answer.flaw or earlier or len(good) == len(phrases)):
+            continue  # Comparing takes delays the next prompt, so it waits until they are all there.
         reviewed = [answer.flaw] if answer.flaw else engine.review_takes([*earlier, *good.values()])[len(earlier) :]
         for flawed, flaw in list(zip([index] if answer.flaw else good, reviewed, strict=True)):
             # Where retakes differ in the same way, it is the caller's manner or the other takes that are odd.
