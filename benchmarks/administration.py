@@ -19,9 +19,9 @@ from anyio.from_thread import start_blocking_portal
 from benchmarks.interfaces import command, print_table, recording, timed
 from benchmarks.populating import after_enrolment, fill_log, populate
 from benchmarks.speech_sets import folder
-from ivr.access.accounts import Accounts
 from ivr.access.desk.calls import DeskCalls
 from ivr.access.desk.states import Connection
+from ivr.access.operators.accounts import Accounts
 from ivr.access.service import Service
 from ivr.node.node import Node
 from ivr.roles import Role

@@ -1,8 +1,10 @@
 """Whole calls over real SIP and RTP, with the voices of callers.csv and the service in a process of its own.
 
-    python -m benchmarks.calls [decisions|repair] [--asterisk 16] [--published MODEL.onnx] [--synthesised]
+    python -m benchmarks.calls [decisions|singly|repair] [--asterisk 16] [--published MODEL.onnx] [--synthesised]
 
 decisions  Six voices enrol by telephone. Then 30 calls each by the owners, by impostors and by the owners as experts.
+           The six call at the same time.
+singly     The same calls, one after another. It takes over 20 minutes.
 repair     Each voice is enrolled with somebody else's "seven", and calls until that word is recorded anew.
 
 `--published` adds that model, and twelve users from bench/phone, without whom it could not calibrate itself.
@@ -63,6 +65,10 @@ async def staggered(calls, over=2.0):
     return await asyncio.gather(*(after(over * index / len(calls), call) for index, call in enumerate(calls)))
 
 
+async def one_by_one(calls, **_):
+    return [await call for call in calls]
+
+
 async def take_up_published_model(site):
     await site.process.stop()
     service, clips = site.service, read_manifest(folder() / "bench/phone/enrol.csv")
@@ -77,14 +83,14 @@ async def take_up_published_model(site):
     await site.process.start()
 
 
-async def decisions(site, voices):
+async def decisions(site, voices, place=staggered):
     people = site.service.people
     numbers = [people.add(voice.name).number for voice in voices]
     callers = [
         Caller(site.ear, voice, {"code": people.issue_code(number).digits})
         for voice, number in zip(voices, numbers, strict=True)
     ]
-    everything = await staggered([site.call("enrol", caller, "door") for caller in callers], over=10)
+    everything = await place([site.call("enrol", caller, "door") for caller in callers], over=10)
     report("enrolment", everything)
     if site.service.settings.scoring.published_model:
         await take_up_published_model(site)
@@ -93,7 +99,7 @@ async def decisions(site, voices):
         records = []
         for turn in range(ROUNDS):
             reset_limits(site.service)
-            records += await staggered([site.call("verify", caller(turn, user), point) for user in range(len(voices))])
+            records += await place([site.call("verify", caller(turn, user), point) for user in range(len(voices))])
         report(title, records)
         everything.extend(records)
 
@@ -122,6 +128,10 @@ async def decisions(site, voices):
     )
 
 
+async def singly(site, voices):
+    await decisions(site, voices, one_by_one)
+
+
 async def repair(site, voices):
     async def calls_until_repaired(voice, other):
         number = site.service.people.add(voice.name).number
@@ -144,7 +154,7 @@ async def repair(site, voices):
 
 
 async def main():
-    parts = {part.__name__: part for part in (decisions, repair)}
+    parts = {part.__name__: part for part in (decisions, singly, repair)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts, nargs="?", default="decisions")
     parser.add_argument("--asterisk", type=int, choices=(16, 22), default=22)

@@ -19,7 +19,7 @@ from anyio.from_thread import start_blocking_portal
 from sqlalchemy import insert
 
 from ivr import clock
-from ivr.access.accounts import Accounts
+from ivr.access.operators.accounts import Accounts
 from ivr.access.service import Service
 from ivr.node.node import Node
 from ivr.roles import Role

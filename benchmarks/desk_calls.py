@@ -16,9 +16,9 @@ import numpy as np
 from playwright.async_api import async_playwright
 
 from benchmarks.load import cpu_seconds
-from ivr.access.accounts import Accounts
 from ivr.access.desk.calls import DeskCalls
 from ivr.access.desk.consent import set_listening
+from ivr.access.operators.accounts import Accounts
 from ivr.audio import RATE
 from ivr.audio.frames import FRAME
 from ivr.node.process import run_loop

@@ -28,7 +28,7 @@ import psutil
 
 from benchmarks.populating import after_enrolment, fill_log, populate
 from benchmarks.speech_sets import folder
-from ivr.access.accounts import Accounts
+from ivr.access.operators.tokens import Tokens
 from ivr.access.service import Service
 from ivr.api import Voicelatch
 from ivr.audio.files import encode_wav
@@ -111,7 +111,7 @@ async def calls(site, users, voices):
 
 def api(site, users, voices):
     url = re.findall(r"http://[\d.:]+", site.process.printed)[-1]
-    token = Accounts(site.service.store).add_token("benchmark", Role.ADMIN, actor="benchmark")
+    token = Tokens(site.service.store).add("benchmark", Role.ADMIN, actor="benchmark")
     with httpx2.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http:
 
         def request(method, path, **body):

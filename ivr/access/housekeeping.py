@@ -16,9 +16,7 @@ from ivr.store.queries.desk.calls import KEPT_FOR, drop_desk_calls
 from ivr.store.queries.erasure import erase_user
 from ivr.store.queries.facts import fact, locked_fact, take_turn
 from ivr.store.queries.watch.alerts import ATTACK_LASTS
-from ivr.store.tables import (
-    User,
-)
+from ivr.store.tables import User
 from ivr.store.uptime import trusted_time
 
 EVERY = timedelta(hours=1)

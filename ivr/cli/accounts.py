@@ -13,7 +13,10 @@ from ivr.cli.output import actor, local_time, open_records, print_json, print_re
 from ivr.roles import Role
 
 if TYPE_CHECKING:
-    from ivr.access.accounts import Accounts, Credential
+    from ivr.access.operators.accounts import Accounts
+    from ivr.access.operators.credentials import Credential
+    from ivr.access.operators.tokens import Tokens
+    from ivr.store.folder import Store
 
 account = typer.Typer(no_args_is_help=True, help="Accounts that sign in to the console.")
 token = typer.Typer(no_args_is_help=True, help="Tokens for programs that use the HTTP API.")
@@ -71,7 +74,9 @@ def remove_code(name: str, data: Data = DEFAULT_DATA) -> None:
 @account.command("list")
 def list_accounts(data: Data = DEFAULT_DATA, as_json: Json = False) -> None:
     """List the accounts."""
-    _list(data, lambda accounts: accounts.accounts(), as_json)
+    from ivr.access.operators.accounts import Accounts
+
+    _list(data, lambda store: Accounts(store).accounts(), as_json)
 
 
 @account.command()
@@ -93,8 +98,8 @@ def add_token(
     as_json: Json = False,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
-    with _accounts(data, create=True) as accounts:
-        secret = accounts.add_token(name, role, access_points=access_points or (), actor=actor())
+    with _tokens(data, create=True) as tokens:
+        secret = tokens.add(name, role, access_points=access_points or (), actor=actor())
     if as_json:
         return print_json({"name": name, "role": role, "token": secret})
     return typer.echo(secret)
@@ -103,23 +108,33 @@ def add_token(
 @token.command("list")
 def list_tokens(data: Data = DEFAULT_DATA, as_json: Json = False) -> None:
     """List the tokens' names."""
-    _list(data, lambda accounts: accounts.tokens(), as_json)
+    from ivr.access.operators.tokens import Tokens
+
+    _list(data, lambda store: Tokens(store).all(), as_json)
 
 
 @token.command()
 def revoke(name: str, data: Data = DEFAULT_DATA) -> None:
     """Revoke a token, at once and on all nodes."""
-    with _accounts(data) as accounts:
-        accounts.revoke_token(name, actor=actor())
+    with _tokens(data) as tokens:
+        tokens.revoke(name, actor=actor())
     typer.echo(f"{name} is revoked.")
 
 
 @contextmanager
 def _accounts(data: Path, *, create: bool = False) -> Iterator[Accounts]:
-    from ivr.access.accounts import Accounts
+    from ivr.access.operators.accounts import Accounts
 
     with open_records(data, create=create) as site:
         yield Accounts(site.store)
+
+
+@contextmanager
+def _tokens(data: Path, *, create: bool = False) -> Iterator[Tokens]:
+    from ivr.access.operators.tokens import Tokens
+
+    with open_records(data, create=create) as site:
+        yield Tokens(site.store)
 
 
 def _password() -> str:
@@ -128,11 +143,9 @@ def _password() -> str:
     return sys.stdin.readline().rstrip("\r\n")
 
 
-def _list(data: Path, which: Callable[[Accounts], list[Credential]], as_json: bool) -> None:
-    from ivr.access.accounts import Accounts
-
+def _list(data: Path, which: Callable[[Store], list[Credential]], as_json: bool) -> None:
     with open_records(data) as site:
-        found = which(Accounts(site.store))
+        found = which(site.store)
         if as_json:
             return print_records(found)
         rows = [

@@ -78,7 +78,9 @@ def create_app(backend: Backend) -> FastAPI:
         exception_handlers=dict.fromkeys((InputError, HTTPException, RequestValidationError), failure),
     )
     app.state.backend = backend
-    app.add_middleware(Guard, accounts=lambda: backend.accounts, follow=lambda: backend.service.follow())
+    app.add_middleware(
+        Guard, accounts=lambda: backend.accounts, tokens=lambda: backend.tokens, follow=lambda: backend.service.follow()
+    )
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.include_router(_monitoring)
     app.include_router(sign_in.public, include_in_schema=False)

@@ -6,9 +6,11 @@ from typing import Annotated
 from fastapi import Depends, HTTPException
 from starlette.requests import HTTPConnection
 
-from ivr.access.accounts import Accounts, Operator
 from ivr.access.flows.callbacks import CallBacks
 from ivr.access.invitations.mail import Mailer
+from ivr.access.operators.accounts import Accounts
+from ivr.access.operators.credentials import Operator
+from ivr.access.operators.tokens import Tokens
 from ivr.access.statistics import Statistics
 from ivr.errors import InputError
 from ivr.node.node import Node
@@ -30,6 +32,7 @@ class Backend:
         """Take up the node's service, which a reload of the settings replaces."""
         self.service = service = self.node.service
         self.accounts = Accounts(service.store)
+        self.tokens = Tokens(service.store)
         self.mailer = Mailer(service)
         self.call_backs = CallBacks(service.store)
         self.statistics = Statistics(service.store)

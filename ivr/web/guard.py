@@ -12,8 +12,10 @@ from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ivr.access.accounts import Accounts, Operator
 from ivr.access.invitations.slips import STYLE_HASH
+from ivr.access.operators.accounts import Accounts
+from ivr.access.operators.credentials import Operator
+from ivr.access.operators.tokens import Tokens
 from ivr.roles import Role
 from ivr.store.database import DatabaseError
 from ivr.web.problems import API, failure, is_for_programs, refusal
@@ -44,11 +46,13 @@ _HEADERS = {
 class Guard:
     """Middleware, so that it decides before any of a request's body is read."""
 
-    def __init__(self, app: ASGIApp, accounts: Callable[[], Accounts], follow: Callable[[], None]) -> None:
+    def __init__(
+        self, app: ASGIApp, accounts: Callable[[], Accounts], tokens: Callable[[], Tokens], follow: Callable[[], None]
+    ) -> None:
         """`follow` takes up the access points that another node has changed."""
         self._follow = follow
         self._app = app
-        self._accounts = accounts
+        self._accounts, self._tokens = accounts, tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
@@ -90,7 +94,7 @@ class Guard:
         if is_for_programs(connection.scope["path"]):
             scheme, _, token = connection.headers.get("Authorization", "").partition(" ")
             if scheme.lower() == "bearer":
-                return self._accounts().by_token(token.strip())
+                return self._tokens().by_secret(token.strip())
             if changes:
                 return None
         session = connection.cookies.get(SESSION_COOKIE)

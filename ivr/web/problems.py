@@ -10,9 +10,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from ivr.access.accounts import TooManyTries
 from ivr.access.desk.calls import NoSuchDeskCall, NotNow
 from ivr.access.flows.challenges import NoSuchChallenge
+from ivr.access.operators.accounts import TooManyTries
 from ivr.access.people.users import Conflict, Taken
 from ivr.access.staff.ldap import DirectoryError
 from ivr.pbx.ami import AmiError

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ivr.access.accounts import Accounts
+from ivr.access.operators.accounts import Accounts
 from ivr.access.staff.imports import MassChange
 from ivr.access.staff.ldap import DirectoryError
 from ivr.access.staff.sync import Sync

@@ -7,7 +7,7 @@ import time
 from anyio.from_thread import start_blocking_portal
 from starlette.testclient import TestClient
 
-from ivr.access.accounts import Accounts
+from ivr.access.operators.tokens import Tokens
 from ivr.audio.files import encode_wav
 from ivr.node.node import Node
 from ivr.roles import Role
@@ -32,7 +32,7 @@ class Console:
         self.service = service
         self.backend = Backend(Node(service))
         self.app = create_app(self.backend)
-        self.accounts = self.backend.accounts
+        self.accounts, self.tokens = self.backend.accounts, self.backend.tokens
 
     def stranger(self, **options):
         return Browser(self.app, follow_redirects=False, **options)
@@ -49,7 +49,7 @@ class Console:
 
 
 def bearer(service, role=Role.ADMIN):
-    return {"Authorization": f"Bearer {Accounts(service.store).add_token(secrets.token_hex(4), role, actor='test')}"}
+    return {"Authorization": f"Bearer {Tokens(service.store).add(secrets.token_hex(4), role, actor='test')}"}
 
 
 def uploads(recordings):

@@ -6,7 +6,7 @@ import pyotp
 import pytest
 from typer.testing import CliRunner
 
-from ivr.access.accounts import Accounts, TooManyTries
+from ivr.access.operators.accounts import Accounts, TooManyTries
 from ivr.cli.main import app
 from ivr.errors import InputError
 from ivr.roles import Role
@@ -93,9 +93,9 @@ def test_accounts_and_tokens_from_the_console(console):
     admin.submit("/administration/accounts/bob/remove")
     assert console.accounts.by_session(session) is None
     token = admin.submit("/administration/tokens", name="crm", role="viewer").text.split('"secret">')[1].split("<")[0]
-    assert console.accounts.by_token(token).role is Role.VIEWER
+    assert console.tokens.by_secret(token).role is Role.VIEWER
     assert token not in admin.submit("/administration/tokens/crm/revoke").text
-    assert console.accounts.by_token(token) is None
+    assert console.tokens.by_secret(token) is None
 
 
 @sqlite_only
@@ -108,7 +108,7 @@ def test_the_commands(console):
     run("account", "add", "bob", "--read-only", input=PASSWORD + "\n")
     assert console.accounts.by_session(console.accounts.sign_in("bob", PASSWORD, "test")).role is Role.VIEWER
     token = run("token", "add", "crm", "--role", "verifier").strip()
-    assert console.accounts.by_token(token).role is Role.VERIFIER
+    assert console.tokens.by_secret(token).role is Role.VERIFIER
     assert [(each["name"], each["role"]) for each in json.loads(run("token", "list", "--json"))] == [
         ("crm", "verifier")
     ]
@@ -116,7 +116,7 @@ def test_the_commands(console):
     assert token.encode() not in stored
     assert PASSWORD.encode() not in stored
     run("token", "revoke", "crm")
-    assert console.accounts.by_token(token) is None
+    assert console.tokens.by_secret(token) is None
     run("account", "role", "bob", "admin")
     assert console.accounts.accounts()[0].role is Role.ADMIN
 

@@ -189,7 +189,7 @@ def test_an_agent_sees_their_own_call_and_nothing_else(service, time):
 def test_a_token_for_one_access_point_sees_and_does_nothing_elsewhere(service, time):
     ada = enrolled(service, "Ada Lovelace", external_id="7041", email="alovelace@example.org")
     console = with_calls(service)
-    token = console.accounts.add_token("crm", Role.VERIFIER, access_points=["HelpDesk"], actor="test")
+    token = console.tokens.add("crm", Role.VERIFIER, access_points=["HelpDesk"], actor="test")
     api = TestClient(console.app, headers={"Authorization": f"Bearer {token}"})
     for method, path in sorted(routes(console.app) - PUBLIC):
         if path == "/metrics" or (
@@ -224,7 +224,7 @@ def test_a_token_for_one_access_point_sees_and_does_nothing_elsewhere(service, t
 )
 def test_a_limit_that_would_not_hold_is_refused(console, role, points, message):
     with pytest.raises(InputError, match=message):
-        console.accounts.add_token("crm", role, access_points=points, actor="test")
+        console.tokens.add("crm", role, access_points=points, actor="test")
 
 
 @sqlite_only

@@ -5,8 +5,8 @@ import json
 from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect
 
-from ivr.access.accounts import Accounts
 from ivr.access.desk.calls import DeskCalls
+from ivr.access.operators.accounts import Accounts
 from ivr.node.node import Node
 from ivr.roles import Role
 from ivr.web.server import serving

@@ -11,8 +11,9 @@ from playwright.sync_api import sync_playwright
 
 from ivr import clock
 from ivr.access import tradeoff
-from ivr.access.accounts import Accounts
 from ivr.access.invitations.inviting import Invitations, Way
+from ivr.access.operators.accounts import Accounts
+from ivr.access.operators.tokens import Tokens
 from ivr.outcomes import Origin
 from ivr.roles import Role
 from ivr.store.queries.facts import locked_fact
@@ -83,9 +84,8 @@ def fill(service):
     others = service.people.add_all([{"name": f"Example user {n}", "external_id": f"E-{n}"} for n in range(6)])
     service.people.withdraw(others[0].number)
     Invitations(service).invite(Way.SLIPS, {each.number for each in others[:3]}, actor="cli:root")
-    accounts = Accounts(service.store)
-    accounts.add("colleague", PASSWORD, Role.VIEWER, actor="cli:root")
-    accounts.add_token("crm", Role.VERIFIER, actor="cli:root")
+    Accounts(service.store).add("colleague", PASSWORD, Role.VIEWER, actor="cli:root")
+    Tokens(service.store).add("crm", Role.VERIFIER, actor="cli:root")
     _made_up_levels(service)
     users = [f"/people/{number}" for number in (zoe, sam, others[0].number, others[1].number)]
     return [*users, "/log/2", "/log/5", "/log/6", "/log/9"]

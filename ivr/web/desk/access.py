@@ -6,9 +6,9 @@ from http import HTTPStatus
 
 from fastapi import HTTPException
 
-from ivr.access.accounts import Operator
 from ivr.access.desk.calls import NoSuchDeskCall
 from ivr.access.desk.states import DeskCall
+from ivr.access.operators.credentials import Operator
 from ivr.roles import Role
 from ivr.web.backend import Backend
 

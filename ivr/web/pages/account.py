@@ -6,7 +6,7 @@ import segno
 from fastapi import APIRouter, Response
 from markupsafe import Markup
 
-from ivr.access import one_time_codes
+from ivr.access.operators import one_time_codes
 from ivr.errors import InputError
 from ivr.web.pages.sign_in import client_address, start_session
 from ivr.web.pages.visit import Typed, Visit

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Response
 
-from ivr.access.accounts import Credential
+from ivr.access.operators.credentials import Credential
 from ivr.errors import InputError
 from ivr.roles import Role
 from ivr.web import labels
@@ -78,7 +78,7 @@ def remove_account(visit: Visit, name: str) -> Response:
 def add_token(visit: Visit, role: Chosen, name: Typed = "", access_point: Typed = "") -> Response:
     points = [access_point] if access_point else []
     try:
-        token = visit.backend.accounts.add_token(name, role, access_points=points, actor=visit.actor)
+        token = visit.backend.tokens.add(name, role, access_points=points, actor=visit.actor)
     except InputError as error:
         return _page(visit, error=error, typed={"token": name, "role": role, "access_point": access_point})
     return _page(visit, token=token)
@@ -86,7 +86,7 @@ def add_token(visit: Visit, role: Chosen, name: Typed = "", access_point: Typed 
 
 @router.post("/tokens/{name}/revoke")
 def revoke_token(visit: Visit, name: str) -> Response:
-    visit.backend.accounts.revoke_token(name, actor=visit.actor)
+    visit.backend.tokens.revoke(name, actor=visit.actor)
     return visit.done(_HERE, "The token was revoked.")
 
 
@@ -104,11 +104,10 @@ def _colleague(visit: Visit, name: str, error: InputError | None = None) -> Resp
 
 
 def _page(visit: Visit, q: str = "", before: int | None = None, **values: Any) -> Response:
-    accounts = visit.backend.accounts
     actions = visit.service.audit.search(text=q, action=labels.action_named(q), before=before, limit=_A_PAGE + 1)
     usual: dict[str, Any] = {
-        "accounts": accounts.accounts(),
-        "tokens": accounts.tokens(),
+        "accounts": visit.backend.accounts.accounts(),
+        "tokens": visit.backend.tokens.all(),
         "token": None,
         "points": list(visit.service.settings.access_points),
         "typed": {},

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response, WebSocket, WebSocketDisconnect
 
-from ivr.access.accounts import Operator
+from ivr.access.operators.credentials import Operator
 from ivr.access.steps import Conversation
 from ivr.audio.files import MAX_RATE, MIN_RATE
 from ivr.errors import InputError

@@ -10,7 +10,7 @@ from fastapi import Depends, Form, HTTPException, Request
 from pydantic import BeforeValidator
 from starlette.responses import HTMLResponse, RedirectResponse
 
-from ivr.access.accounts import Operator
+from ivr.access.operators.credentials import Operator
 from ivr.access.service import Service
 from ivr.errors import InputError
 from ivr.web.backend import Backend, TheBackend, TheOperator

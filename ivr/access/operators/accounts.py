@@ -1,17 +1,25 @@
-"""Who may use the console and the API: accounts with passwords, their sessions, and tokens for programs."""
+"""The console's accounts: their passwords, one-time codes and sessions."""
 
 import hmac
 import logging
 import re
 import secrets
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from ivr import clock
-from ivr.access import one_time_codes
 from ivr.access.limits import SIGN_IN_RULES, spend_try
+from ivr.access.operators import one_time_codes
+from ivr.access.operators.credentials import (
+    Credential,
+    Operator,
+    actor_of,
+    checked,
+    delete,
+    existing,
+    folded,
+    insert,
+    listed,
+)
 from ivr.access.passwords import hash_password, is_password
 from ivr.access.staff import directory
 from ivr.access.staff.ldap import DirectoryError
@@ -23,7 +31,7 @@ from ivr.store.queries import credentials
 from ivr.store.queries.audit import note
 from ivr.store.queries.facts import locked_fact, take_turn
 from ivr.store.queries.lockouts import forgive
-from ivr.store.web_tables import Account, SignIn, Token
+from ivr.store.web_tables import Account, SignIn
 from ivr.text import printable
 
 logger = logging.getLogger(__name__)
@@ -34,10 +42,8 @@ INVITATION_LIFE = timedelta(hours=24)
 # An account allows more failures than an address does, so that one stranger cannot quickly lock its owner out.
 _FOR_AN_ADDRESS = SIGN_IN_RULES
 _FOR_AN_ACCOUNT = _FOR_AN_ADDRESS.model_copy(update={"tries": 30})
-_NOTE_USE_EVERY = timedelta(minutes=10)
 _REVIEW_EVERY = timedelta(minutes=5)
 _WRONG = "The name or the password is wrong."
-_TOKEN_PREFIX = "vl_"
 _SKEW = timedelta(minutes=10)
 """What has this much more than its life left was made while the clock was fast, and is void."""
 
@@ -46,43 +52,9 @@ class TooManyTries(InputError):
     pass
 
 
-@dataclass(frozen=True)
-class Operator:
-    """Whoever is behind a request."""
-
-    name: str
-    role: Role
-    actor: str
-    """How they appear in the record of administrators' actions."""
-    csrf: str = ""
-    extension: str | None = None
-    access_points: tuple[str, ...] = ()
-    """The only ones that a token may use, if it is limited."""
-
-    def may_use(self, access_point: str) -> bool:
-        return not self.access_points or access_point in self.access_points
-
-    @property
-    def administers(self) -> bool:
-        return self.role is Role.ADMIN
-
-
-@dataclass(frozen=True)
-class Credential:
-    name: str
-    role: Role
-    created_at: datetime
-    used_at: datetime | None
-    from_directory: bool = False
-    has_one_time_code: bool = False
-    extension: str | None = None
-    access_points: tuple[str, ...] = ()
-
-
 class Accounts:
     def __init__(self, store: Store) -> None:
         self._database, self._vault, self._digest = store.database, store.vault, store.vault.digest
-        self._store = store
         self._data, settings = store.data, store.settings.directory
         self._directory = settings if settings and settings.signs_in else None
 
@@ -90,7 +62,7 @@ class Accounts:
         account = _new_account(name, password, role)
         account.extension = _extension(extension)
         with self._database.writing() as session:
-            _insert(session, account, actor)
+            insert(session, account, actor)
 
     def invitation(self) -> str | None:
         """A secret that makes the first account. None once there is an account."""
@@ -111,7 +83,7 @@ class Accounts:
             locked_fact(session, "credentials")
             if credentials.listed(session, Account):
                 raise spent
-            _insert(session, account, _actor(account))
+            insert(session, account, actor_of(account))
 
     def set_password(self, name: str, password: str, *, actor: str) -> None:
         """Also unlocks the account, and ends its sessions."""
@@ -124,10 +96,10 @@ class Accounts:
             note(session, actor, "set password", detail=account.name)
 
     def remove(self, name: str, *, actor: str) -> None:
-        self._delete(Account, name, actor, "remove account")
+        delete(self._database, Account, name, actor, "remove account")
 
     def accounts(self) -> list[Credential]:
-        return self._listed(Account)
+        return listed(self._database, Account)
 
     def sign_in(self, name: str, password: str, address: str, code: str = "") -> str:
         """The new session's secret. An account of the site's own goes before one of that name in the directory."""
@@ -139,11 +111,11 @@ class Accounts:
             if member is None and not is_password(account.password_hash if account else None, password):
                 raise InputError(_WRONG)
             with self._database.writing() as session:
-                account = _of_member(session, member) if member else _existing(session, Account, name)
+                account = _of_member(session, member) if member else existing(session, Account, name)
                 self._spend_code(account, code)
                 self._forgive(session, name, address)
                 account.used_at = clock.now()
-                note(session, _actor(account), "sign in", detail="through the directory" if member else "")
+                note(session, actor_of(account), "sign in", detail="through the directory" if member else "")
                 return self._begin_session(session, account)
         except InputError:
             with self._database.writing() as session:
@@ -155,7 +127,7 @@ class Accounts:
         self._confirm(name, old, address)
         self.set_password(name, new, actor=f"account:{name}")
         with self._database.writing() as session:
-            return self._begin_session(session, _existing(session, Account, name))
+            return self._begin_session(session, existing(session, Account, name))
 
     def add_one_time_code(self, name: str, password: str, address: str, secret: str, code: str) -> None:
         """To one's own account. `code` shows that the app has the secret."""
@@ -168,7 +140,7 @@ class Accounts:
                 raise InputError("This account has a one-time code already.")
             account.totp_secret = self._vault.seal(session, Account.totp_secret, account.name, secret.encode())
             account.totp_step = step
-            note(session, _actor(account), "add one-time code", detail=account.name)
+            note(session, actor_of(account), "add one-time code", detail=account.name)
 
     def remove_own_code(self, name: str, password: str, address: str, code: str) -> None:
         self._confirm(name, password, address, code)
@@ -189,7 +161,7 @@ class Accounts:
     def set_extension(self, name: str, extension: str, *, actor: str) -> None:
         """Never one's own choice, or an agent could watch a colleague's calls."""
         with self._database.writing() as session:
-            account = _existing(session, Account, name)
+            account = existing(session, Account, name)
             if account.extension != (wanted := _extension(extension)):
                 account.extension = wanted
                 note(session, actor, "set extension", detail=f"{account.name}, {wanted or 'none'}")
@@ -219,50 +191,17 @@ class Accounts:
         if account is None or not (account.password_hash or self._directory):
             return None
         csrf = self._digest("csrf", secret)
-        return Operator(account.name, Role(account.role), _actor(account), csrf, account.extension)
-
-    def add_token(self, name: str, role: Role, *, access_points: Sequence[str] = (), actor: str) -> str:
-        """The token itself, which cannot be had again."""
-        points, known = sorted(set(map(_folded, access_points))), self._store.settings.access_points
-        if role is Role.AGENT:
-            raise InputError(f"The role {role} is for accounts. Make a {Role.VERIFIER}, and name its access points.")
-        if points and role is not Role.VERIFIER:
-            raise InputError(f"Only a token with the role {Role.VERIFIER} can be limited to access points.")
-        if unknown := [point for point in points if point not in known]:
-            raise InputError(f'There is no access point "{unknown[0]}". There are: {", ".join(known)}.')
-        secret = _TOKEN_PREFIX + secrets.token_hex(24)
-        token = Token(name=_checked(name), role=role, digest=self._digest(secret), created_at=clock.now())
-        token.access_points = " ".join(points)
-        with self._database.writing() as session:
-            _insert(session, token, actor)
-        return secret
-
-    def revoke_token(self, name: str, *, actor: str) -> None:
-        self._delete(Token, name, actor, "revoke token")
-
-    def tokens(self) -> list[Credential]:
-        return self._listed(Token)
-
-    def by_token(self, secret: str) -> Operator | None:
-        with self._database.reading() as session:
-            token = credentials.token_with(session, self._digest(secret))
-        if token and (token.used_at is None or abs(clock.now() - token.used_at) > _NOTE_USE_EVERY):
-            with self._database.writing() as session:
-                if row := credentials.named(session, Token, token.name):
-                    row.used_at = clock.now()
-        if token is None:
-            return None
-        return Operator(token.name, Role(token.role), _actor(token), access_points=tuple(token.access_points.split()))
+        return Operator(account.name, Role(account.role), actor_of(account), csrf, account.extension)
 
     def _claims(self, name: str, address: str) -> tuple[str, str]:
-        return self._digest("address", address), self._digest("account", _folded(name))
+        return self._digest("address", address), self._digest("account", folded(name))
 
     def _spend_try(self, name: str, address: str) -> Account | None:
         """A try counts as a failure until it has succeeded, so haste gains nothing."""
         claims = self._claims(name, address)
         with self._database.writing() as session:
             allowed = spend_try(session, claims[0], _FOR_AN_ADDRESS) and spend_try(session, claims[1], _FOR_AN_ACCOUNT)
-            account = credentials.named(session, Account, _folded(name))
+            account = credentials.named(session, Account, folded(name))
         if not allowed:
             raise TooManyTries("Too many sign-ins have failed. Try again in a while.")
         return account
@@ -290,10 +229,10 @@ class Accounts:
             account.totp_step = step
 
     def _ask_directory(self, name: str, password: str) -> directory.Member | None:
-        if not self._directory or not _folded(name):
+        if not self._directory or not folded(name):
             return None
         try:
-            return directory.sign_in(self._directory, self._data, _folded(name), password)
+            return directory.sign_in(self._directory, self._data, folded(name), password)
         except InputError as error:
             logger.error("A sign-in could not be checked. %s", error)  # Its details are not for a stranger.
             raise DirectoryError("The directory cannot be asked just now. The service's log has the cause.") from error
@@ -307,47 +246,6 @@ class Accounts:
     def _invitation(self, expiry: str) -> str:
         return f"{expiry}-{self._digest('invitation', expiry)}"
 
-    def _listed[Credentials: (Account, Token)](self, table: type[Credentials]) -> list[Credential]:
-        with self._database.reading() as session:
-            return [_credential(row) for row in credentials.listed(session, table)]
-
-    def _delete[Credentials: (Account, Token)](
-        self, table: type[Credentials], name: str, actor: str, action: str
-    ) -> None:
-        with self._database.writing() as session:
-            row = _existing(session, table, name)
-            credentials.remove(session, table, name=row.name)
-            note(session, actor, action, detail=row.name)
-
-
-def _kind(table: type[Account | Token]) -> str:
-    return table.__name__.lower()
-
-
-def _actor(row: Account | Token) -> str:
-    return f"{_kind(type(row))}:{row.name}"
-
-
-def _insert[Row: (Account, Token)](session: Session, row: Row, actor: str) -> None:
-    locked_fact(session, "credentials")
-    if credentials.named(session, type(row), row.name):
-        raise InputError(f'The {_kind(type(row))} "{row.name}" exists already.')
-    add_rows(session, row)
-    note(session, actor, f"add {_kind(type(row))}", detail=f"{row.name}, {row.role}")
-
-
-def _existing[Credentials: (Account, Token)](session: Session, table: type[Credentials], name: str) -> Credentials:
-    if row := credentials.named(session, table, _folded(name)):
-        return row
-    raise InputError(f'There is no {_kind(table)} "{printable(name)}".')
-
-
-def _credential(row: Account | Token) -> Credential:
-    common = row.name, Role(row.role), row.created_at, row.used_at
-    if isinstance(row, Token):
-        return Credential(*common, access_points=tuple(row.access_points.split()))
-    return Credential(*common, not row.password_hash, bool(row.totp_secret), row.extension)
-
 
 def _extension(text: str) -> str | None:
     if not re.fullmatch(r"[\w.+@-]{0,64}", text.strip(), re.ASCII):
@@ -356,7 +254,7 @@ def _extension(text: str) -> str | None:
 
 
 def _local(session: Session, name: str) -> Account:
-    account = _existing(session, Account, name)
+    account = existing(session, Account, name)
     if not account.password_hash:
         raise InputError(f'"{account.name}" signs in through the directory, which has their password and role.')
     return account
@@ -364,8 +262,8 @@ def _local(session: Session, name: str) -> Account:
 
 def _of_member(session: Session, member: directory.Member) -> Account:
     locked_fact(session, "credentials")
-    if not (account := credentials.named(session, Account, _checked(member.login))):
-        account = Account(name=_checked(member.login), role=member.role, password_hash="", created_at=clock.now())
+    if not (account := credentials.named(session, Account, checked(member.login))):
+        account = Account(name=checked(member.login), role=member.role, password_hash="", created_at=clock.now())
         add_rows(session, account)
     if account.password_hash:
         raise InputError(_WRONG)
@@ -381,15 +279,5 @@ def _account_role(role: Role) -> Role:
 
 def _new_account(name: str, password: str, role: Role) -> Account:
     return Account(
-        name=_checked(name), role=_account_role(role), password_hash=hash_password(password), created_at=clock.now()
+        name=checked(name), role=_account_role(role), password_hash=hash_password(password), created_at=clock.now()
     )
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", printable(name)).lower()
-
-
-def _checked(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.@-]{0,63}", _folded(name)):
-        raise InputError("A name is 1 to 64 letters, digits and the signs . @ _ -, with no spaces.")
-    return _folded(name)
