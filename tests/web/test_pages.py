@@ -71,6 +71,16 @@ def test_names_stay_text_on_every_page_and_in_the_export(console):
     assert (rows[0]["name"], rows[0]["caller_id"], rows[-1]["name"]) == ("'=1+1", "'@SUM(A1)", SCRIPT)
 
 
+def test_the_export_counts_only_the_answers_that_are_still_kept(console):
+    service = console.service
+    ada, bob = enrolled(service, "Ada"), enrolled(service, "Bob")
+    verify(service, "Ada", ada)
+    verify(service, "Bob", bob)
+    service.people.withdraw(ada)
+    rows = csv.DictReader(io.StringIO(console.browser().get("/log.csv").text))
+    assert {row["name"]: row["answers"] for row in rows} == {"Ada": "0", "Bob": "1"}
+
+
 def test_the_log_is_searched_and_explained(console, time, monkeypatch):
     service = console.service
     ada, bob = enrolled(service, "Ada"), enrolled(service, "Bob")

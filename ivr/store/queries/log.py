@@ -174,7 +174,11 @@ class Log:
     def summaries(self, *, before: int | None, limit: int, **wanted: Unpack[Wanted]) -> list[Summary]:
         """The same calls as `search` finds."""
         user = aliased(User)  # A search by text has its own query of the users.
-        columns = (getattr(Attempt if hasattr(Attempt, name) else user, name) for name in Summary._fields)
+        kept = {"answer_count": func.json_array_length(Attempt.answers)}  # The column outlives an erasure.
+        columns = (
+            kept[name] if name in kept else getattr(Attempt if hasattr(Attempt, name) else user, name)
+            for name in Summary._fields
+        )
         query = select(*columns).outerjoin(Attempt.user.of_type(user)).order_by(Attempt.id.desc()).limit(limit)
         if before is not None:
             query = query.where(Attempt.id < before)
